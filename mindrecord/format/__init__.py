@@ -1,0 +1,1 @@
+"""Internal. The MindRecord format as bytes; docs/format.md describes it."""

@@ -1,0 +1,59 @@
+"""Column batches, the unit that every layer passes on.
+
+A batch maps names to arrays whose first axis is the row. Strings, bytes and arrays that may vary
+in shape are one-dimensional object arrays.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Ints = NDArray[np.int64]
+Batch = dict[str, Array]
+
+
+def objects(items: Collection[Any]) -> Array:
+    """One cell for each item, even where ``np.array`` would stack or pad them."""
+    return np.fromiter(items, object, len(items))
+
+
+def lengths(items: Collection[Any]) -> Ints:
+    return np.fromiter(map(len, items), np.int64, len(items))
+
+
+def row_count(batch: Mapping[str, Any]) -> int:
+    return len(next(iter(batch.values()), ()))
+
+
+def to_rows(batch: Batch, count: int) -> list[dict[str, Any]]:
+    """The batch as dicts of Python scalars, str, bytes and arrays."""
+    columns = [column.tolist() if column.ndim == 1 else column for column in batch.values()]
+    if not columns:
+        return [{} for _ in range(count)]
+    return [dict(zip(batch, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def row_numbers(indices: Iterable[int], rows: int) -> Ints:
+    """Check indices against a length. Negative ones count from the end."""
+    given = np.asarray(indices if isinstance(indices, np.ndarray) else list(indices))
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+        raise TypeError(f"Row numbers are a flat list of integers, not {given.dtype}{given.shape}.")
+    low, high = (int(given.min()), int(given.max())) if given.size else (0, -1)
+    if low < -rows or high >= rows:
+        raise IndexError(f"No row {high if high >= rows else low}: there are {rows} rows.")
+    numbers = np.ascontiguousarray(given, np.int64)
+    return numbers % rows if low < 0 else numbers
+
+
+def runs(sizes: Ints, limit: int) -> list[slice]:
+    """Cut rows into consecutive runs of at most ``limit`` bytes, and at least one row."""
+    ends = sizes.cumsum()
+    found, start = [], 0
+    while start < len(sizes):
+        stop = int(ends.searchsorted(ends[start] - sizes[start] + limit, side="right"))
+        found.append(slice(start, max(stop, start + 1)))
+        start = found[-1].stop
+    return found

@@ -1,0 +1,444 @@
+/* The kernel as a Python module: arguments, memory and the GIL. twin.py documents each function.
+ *
+ * Arrays arrive through the buffer protocol, so one build serves NumPy 1 and 2. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "kernel.h"
+
+#define PREFIX 8          /* the length before an entry, and before a field of a shared blob */
+#define PLACES 24         /* a row of the row table, less its checksums */
+#define NO_CHECKSUM (-1)
+#define CACHED_RUN 24576  /* bytes that are still in the first-level cache after a copy */
+#define OUTSIDE "the record lies outside the file"
+#define BAD_LENGTH "the record does not match its length"
+
+/* Released or freed when they go out of scope, on every path. */
+#define BUFFER(name) Py_buffer name __attribute__((cleanup(PyBuffer_Release))) = {0}
+#define OWNED PyObject *__attribute__((cleanup(drop)))
+#define SCRATCH(type, name, count) \
+    type *name __attribute__((cleanup(release))) = PyMem_Calloc((size_t)(count) + 1, sizeof(type))
+
+static void drop(PyObject **object) { Py_XDECREF(*object); }
+static void release(void *pointer) { PyMem_Free(*(void **)pointer); }
+
+static PyObject *BadRecord;
+
+static PyObject *bad_record(Py_ssize_t position, Fault fault)
+{
+    OWNED arguments = Py_BuildValue("ns", position, fault);
+    if (arguments)
+        PyErr_SetObject(BadRecord, arguments);
+    return NULL;
+}
+
+static PyObject *bad_call(const char *message)
+{
+    PyErr_SetString(PyExc_ValueError, message);
+    return NULL;
+}
+
+static Py_ssize_t words(const Py_buffer *buffer) { return buffer->len / 8; }
+static uint8_t *bytes_of(PyObject *array) { return (uint8_t *)PyByteArray_AS_STRING(array); }
+static PyObject *new_buffer(size_t size) { return PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)size); }
+
+/* Whether `sizes`, counted in items of `unit` bytes, divide `data` exactly. */
+static bool divides(const Py_buffer *sizes, size_t unit, const Py_buffer *data)
+{
+    size_t left = (size_t)data->len;
+    for (Py_ssize_t i = 0; i < words(sizes); i++) {
+        uint64_t size = ((const uint64_t *)sizes->buf)[i];
+        if (size > left / unit)
+            return false;
+        left -= size * unit;
+    }
+    return left == 0;
+}
+
+/* The bytes of a memoryview in a tuple; anything else counts as empty. Safe without the GIL,
+ * because the caller holds the tuple and never releases the views. */
+static Bytes view_at(PyObject *views, uint64_t i)
+{
+    if (i >= (uint64_t)PyTuple_GET_SIZE(views) || !PyMemoryView_Check(PyTuple_GET_ITEM(views, i)))
+        return (Bytes){NULL, 0};
+    const Py_buffer *buffer = PyMemoryView_GET_BUFFER(PyTuple_GET_ITEM(views, i));
+    return (Bytes){buffer->buf, (size_t)buffer->len};
+}
+
+static bool slice(Bytes whole, uint64_t offset, uint64_t size, Bytes *part)
+{
+    if (!whole.at || offset > whole.size || size > whole.size - offset)
+        return false;
+    *part = (Bytes){whole.at + offset, size};
+    return true;
+}
+
+typedef struct {
+    Py_ssize_t count;
+    int64_t *shard, *offset, *size, *checksum;
+} Spans;
+
+static Spans spans_of(const Py_buffer *buffer)
+{
+    Py_ssize_t count = words(buffer) / 4;
+    int64_t *at = buffer->buf;
+    return (Spans){count, at, at + count, at + 2 * count, at + 3 * count};
+}
+
+/* Reading */
+
+static Fault find_entry(PyObject *tables, const int64_t *starts, int64_t row, size_t part, Spans spans, Py_ssize_t i)
+{
+    size_t shard = 0, shards = (size_t)PyTuple_GET_SIZE(tables);
+    if (row < starts[0] || row >= starts[shards])
+        return "there is no such row";
+    for (size_t left = shards; left > 1; left -= left / 2)
+        shard += starts[shard + left / 2] <= row ? left / 2 : 0;
+    Bytes table = view_at(tables, shard), place;
+    size_t stride = table.size / (size_t)(starts[shard + 1] - starts[shard]);
+    if (stride < PLACES || !slice(table, (uint64_t)(row - starts[shard]) * stride, stride, &place))
+        return OUTSIDE;
+    spans.shard[i] = (int64_t)shard;
+    spans.offset[i] = (int64_t)load64(place.at + (part ? 8 : 0));
+    spans.size[i] = load32(place.at + (part ? 20 : 16));
+    spans.checksum[i] = part < (stride - PLACES) / 4 ? (int64_t)load32(place.at + PLACES + 4 * part) : NO_CHECKSUM;
+    return NULL;
+}
+
+static Fault narrow_to_part(PyObject *files, size_t part, size_t blob_fields, Spans spans, Py_ssize_t i)
+{
+    Bytes file = view_at(files, (uint64_t)spans.shard[i]), entry, found;
+    if (!slice(file, (uint64_t)spans.offset[i], (uint64_t)spans.size[i], &entry))
+        return OUTSIDE;
+    if (entry.size < PREFIX || load64(entry.at) != entry.size - PREFIX)
+        return BAD_LENGTH;
+    Bytes rest = found = (Bytes){entry.at + PREFIX, entry.size - PREFIX};
+    for (size_t field = 0; blob_fields > 1 && field < part; field++) {
+        if (rest.size < PREFIX || !slice(rest, PREFIX, __builtin_bswap64(load64(rest.at)), &found))
+            return BAD_LENGTH;
+        rest = (Bytes){found.at + found.size, rest.size - PREFIX - found.size};
+    }
+    spans.offset[i] = found.at - file.at;
+    spans.size[i] = (int64_t)found.size;
+    return NULL;
+}
+
+static PyObject *locate(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *files, *tables;
+    BUFFER(starts); BUFFER(rows); BUFFER(out);
+    Py_ssize_t part, blob_fields;
+    if (!PyArg_ParseTuple(args, "O!O!y*y*nnw*", &PyTuple_Type, &files, &PyTuple_Type, &tables, &starts,
+                          &rows, &part, &blob_fields, &out))
+        return NULL;
+    Spans spans = spans_of(&out);
+    if (words(&starts) != PyTuple_GET_SIZE(tables) + 1 || words(&rows) != spans.count || part < 0)
+        return bad_call("the arguments of locate do not agree");
+    Fault fault = NULL;
+    Py_ssize_t i;
+    Py_BEGIN_ALLOW_THREADS
+    /* Two short loops, because each waits for memory and the processor overlaps their rounds. */
+    for (i = 0; i < spans.count && !fault; i++)
+        fault = find_entry(tables, starts.buf, ((const int64_t *)rows.buf)[i], (size_t)part, spans, i);
+    if (!fault)
+        for (i = 0; i < spans.count && !fault; i++)
+            fault = narrow_to_part(files, (size_t)part, (size_t)blob_fields, spans, i);
+    Py_END_ALLOW_THREADS
+    return fault ? bad_record(i - 1, fault) : Py_NewRef(Py_None);
+}
+
+static uint32_t copy_and_sum(uint8_t *to, Bytes from)
+{
+    uint32_t crc = 0;
+    for (size_t done = 0; done < from.size; done += CACHED_RUN) {
+        size_t run = Py_MIN(from.size - done, CACHED_RUN);
+        memcpy(to + done, from.at + done, run);
+        crc = crc32c(crc, to + done, run);
+    }
+    return crc;
+}
+
+typedef struct {
+    Bytes from;
+    uint8_t *to;
+} Copy;
+
+static bool plan_copies(PyObject *files, Spans spans, Copy *copies)
+{
+    if (!copies)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < spans.count; i++) {
+        Bytes file = view_at(files, (uint64_t)spans.shard[i]);
+        if (!slice(file, (uint64_t)spans.offset[i], (uint64_t)spans.size[i], &copies[i].from))
+            return bad_record(i, OUTSIDE);
+    }
+    return true;
+}
+
+/* Runs the copies, and returns a new reference to `result` if every checksum holds. */
+static PyObject *run_copies(const Copy *copies, Spans spans, bool verify, PyObject *result)
+{
+    Py_ssize_t i;
+    Py_BEGIN_ALLOW_THREADS
+    for (i = 0; i < spans.count; i++) {
+        if (!verify || spans.checksum[i] == NO_CHECKSUM)
+            memcpy(copies[i].to, copies[i].from.at, copies[i].from.size);
+        else if (copy_and_sum(copies[i].to, copies[i].from) != spans.checksum[i])
+            break;
+    }
+    Py_END_ALLOW_THREADS
+    return i < spans.count ? bad_record(i, "the checksum does not match") : Py_NewRef(result);
+}
+
+static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *files;
+    BUFFER(located);
+    int verify;
+    if (!PyArg_ParseTuple(args, "O!y*p", &PyTuple_Type, &files, &located, &verify))
+        return NULL;
+    Spans spans = spans_of(&located);
+    SCRATCH(Copy, copies, spans.count);
+    if (!plan_copies(files, spans, copies))
+        return NULL;
+    size_t total = 0;
+    for (Py_ssize_t i = 0; i < spans.count; i++)
+        total += copies[i].from.size;
+    OWNED joined = new_buffer(total);
+    if (!joined)
+        return NULL;
+    uint8_t *to = bytes_of(joined);
+    for (Py_ssize_t i = 0; i < spans.count; to += copies[i++].from.size)
+        copies[i].to = to;
+    return run_copies(copies, spans, verify, joined);
+}
+
+static PyObject *gather_each(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *files;
+    BUFFER(located);
+    int verify;
+    if (!PyArg_ParseTuple(args, "O!y*p", &PyTuple_Type, &files, &located, &verify))
+        return NULL;
+    Spans spans = spans_of(&located);
+    SCRATCH(Copy, copies, spans.count);
+    OWNED list = PyList_New(spans.count);
+    if (!list || !plan_copies(files, spans, copies))
+        return NULL;
+    for (Py_ssize_t i = 0; i < spans.count; i++) {
+        PyObject *item = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)copies[i].from.size);
+        if (!item)
+            return NULL;
+        PyList_SET_ITEM(list, i, item);
+        copies[i].to = (uint8_t *)PyBytes_AS_STRING(item);
+    }
+    return run_copies(copies, spans, verify, list);
+}
+
+static PyObject *walk(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    BUFFER(page); BUFFER(sizes);
+    if (!PyArg_ParseTuple(args, "y*w*", &page, &sizes))
+        return NULL;
+    Bytes rest = {page.buf, (size_t)page.len}, payload;
+    Py_ssize_t i;
+    Py_BEGIN_ALLOW_THREADS
+    for (i = 0; i < words(&sizes) && rest.size >= PREFIX && slice(rest, PREFIX, load64(rest.at), &payload); i++) {
+        ((int64_t *)sizes.buf)[i] = (int64_t)(PREFIX + payload.size);
+        rest = (Bytes){payload.at + payload.size, rest.size - PREFIX - payload.size};
+    }
+    Py_END_ALLOW_THREADS
+    return PyLong_FromSsize_t(i);
+}
+
+static PyObject *unpack(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    BUFFER(data); BUFFER(sizes); BUFFER(out);
+    Py_ssize_t item_size;
+    if (!PyArg_ParseTuple(args, "y*y*nw*", &data, &sizes, &item_size, &out))
+        return NULL;
+    if ((item_size != 4 && item_size != 8) || out.len != sizes.len || !divides(&sizes, 1, &data))
+        return bad_call("the arguments of unpack do not agree");
+    const size_t *size = sizes.buf;
+    size_t *counts = out.buf, total = 0;
+    const uint8_t *from = data.buf;
+    Fault fault = NULL;
+    Py_ssize_t i;
+    for (i = 0; i < words(&sizes); total += counts[i], from += size[i++])
+        if ((fault = packed_count((Bytes){from, size[i]}, &counts[i])))
+            return bad_record(i, fault);
+    OWNED items = new_buffer(total * (size_t)item_size);
+    if (!items)
+        return NULL;
+    uint8_t *to = bytes_of(items);
+    from = data.buf;
+    Py_BEGIN_ALLOW_THREADS
+    for (i = 0; i < words(&sizes) && !fault; to += counts[i] * (size_t)item_size, from += size[i++])
+        fault = unpack_ints((Bytes){from, size[i]}, counts[i], (size_t)item_size, to);
+    Py_END_ALLOW_THREADS
+    return fault ? bad_record(i - 1, fault) : Py_NewRef(items);
+}
+
+static PyObject *to_strings(const Bytes *cells, Py_ssize_t count)
+{
+    OWNED list = PyList_New(count);
+    for (Py_ssize_t i = 0; list && i < count; i++) {
+        PyObject *text = PyUnicode_DecodeUTF8((const char *)cells[i].at, (Py_ssize_t)cells[i].size, NULL);
+        if (!text) {
+            if (!PyErr_ExceptionMatches(PyExc_UnicodeDecodeError))
+                return NULL;
+            PyErr_Clear();
+            return bad_record(i, "a string is not UTF-8");
+        }
+        PyList_SET_ITEM(list, i, text);
+    }
+    return Py_XNewRef(list);
+}
+
+static PyObject *decode(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    BUFFER(data); BUFFER(sizes);
+    PyObject *names;
+    const char *kinds;
+    Py_ssize_t count;
+    if (!PyArg_ParseTuple(args, "y*y*O!s#", &data, &sizes, &PyTuple_Type, &names, &kinds, &count))
+        return NULL;
+    if (count != PyTuple_GET_SIZE(names) || !divides(&sizes, 1, &data))
+        return bad_call("the arguments of decode do not agree");
+    Py_ssize_t rows = words(&sizes), row;
+    SCRATCH(Column, columns, count);
+    OWNED result = PyList_New(count);
+    if (!columns || !result)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count; i++) {
+        Py_ssize_t length;
+        const char *name = PyUnicode_AsUTF8AndSize(PyTuple_GET_ITEM(names, i), &length);
+        if (!name || !cell_size(kinds[i]))
+            return bad_call("decode needs names and the kinds i, q, f, d or s");
+        PyObject *cells = new_buffer((size_t)rows * cell_size(kinds[i]));
+        if (!cells)
+            return NULL;
+        PyList_SET_ITEM(result, i, cells);
+        columns[i] = (Column){{(const uint8_t *)name, (size_t)length}, kinds[i], bytes_of(cells), 0};
+    }
+    const size_t *size = sizes.buf;
+    const uint8_t *from = data.buf;
+    Fault fault = NULL;
+    Py_BEGIN_ALLOW_THREADS
+    for (row = 0; row < rows && !fault; from += size[row++])
+        fault = decode_map((Bytes){from, size[row]}, (size_t)row, columns, (size_t)count);
+    Py_END_ALLOW_THREADS
+    if (fault)
+        return bad_record(row - 1, fault);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (kinds[i] != 's')
+            continue;
+        PyObject *strings = to_strings((const Bytes *)columns[i].cells, rows);
+        if (!strings)
+            return NULL;
+        PyList_SetItem(result, i, strings);
+    }
+    return Py_NewRef(result);
+}
+
+/* Writing */
+
+static PyObject *pack(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    BUFFER(items); BUFFER(counts);
+    Py_ssize_t item_size;
+    if (!PyArg_ParseTuple(args, "y*y*n", &items, &counts, &item_size))
+        return NULL;
+    if ((item_size != 4 && item_size != 8) || !divides(&counts, (size_t)item_size, &items))
+        return bad_call("the arguments of pack do not agree");
+    const size_t *count = counts.buf;
+    Py_ssize_t rows = words(&counts);
+    size_t bound = 0;
+    for (Py_ssize_t i = 0; i < rows; i++)
+        bound += packed_bound(count[i], (size_t)item_size);
+    OWNED packed = new_buffer(bound);
+    OWNED list = PyList_New(rows);
+    SCRATCH(size_t, sizes, rows);
+    if (!packed || !list || !sizes)
+        return PyErr_NoMemory();
+    const uint8_t *from = items.buf;
+    uint8_t *at = bytes_of(packed);
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t i = 0; i < rows; from += count[i] * (size_t)item_size, at += sizes[i++])
+        sizes[i] = pack_ints(from, count[i], (size_t)item_size, at);
+    Py_END_ALLOW_THREADS
+    at = bytes_of(packed);
+    for (Py_ssize_t i = 0; i < rows; at += sizes[i++]) {
+        PyObject *item = PyBytes_FromStringAndSize((const char *)at, (Py_ssize_t)sizes[i]);
+        if (!item)
+            return NULL;
+        PyList_SET_ITEM(list, i, item);
+    }
+    return Py_NewRef(list);
+}
+
+static PyObject *frame(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *columns;
+    BUFFER(checksums);
+    if (!PyArg_ParseTuple(args, "O!w*", &PyTuple_Type, &columns, &checksums))
+        return NULL;
+    Py_ssize_t fields = PyTuple_GET_SIZE(columns), rows = fields ? checksums.len / 4 / fields : 0;
+    size_t field_prefix = fields > 1 ? PREFIX : 0, total = (size_t)rows * PREFIX;
+    SCRATCH(Bytes, parts, rows * fields);
+    if (!parts)
+        return PyErr_NoMemory();
+    for (Py_ssize_t field = 0; field < fields; field++) {
+        PyObject *column = PyTuple_GET_ITEM(columns, field);
+        if (!PyTuple_Check(column) || PyTuple_GET_SIZE(column) != rows)
+            return bad_call("the arguments of frame do not agree");
+        for (Py_ssize_t row = 0; row < rows; row++) {
+            char *at;
+            Py_ssize_t size;
+            if (PyBytes_AsStringAndSize(PyTuple_GET_ITEM(column, row), &at, &size) < 0)
+                return NULL;
+            parts[row * fields + field] = (Bytes){(const uint8_t *)at, (size_t)size};
+            total += field_prefix + (size_t)size;
+        }
+    }
+    PyObject *entries = new_buffer(total);
+    if (!entries)
+        return NULL;
+    uint8_t *to = bytes_of(entries);
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t row = 0; row < rows; row++) {
+        uint8_t *entry = to;
+        to += PREFIX;
+        for (Py_ssize_t i = row * fields; i < (row + 1) * fields; i++) {
+            if (field_prefix)
+                store64(to, __builtin_bswap64(parts[i].size));
+            ((uint32_t *)checksums.buf)[i] = copy_and_sum(to + field_prefix, parts[i]);
+            to += field_prefix + parts[i].size;
+        }
+        store64(entry, (uint64_t)(to - entry - PREFIX));
+    }
+    Py_END_ALLOW_THREADS
+    return entries;
+}
+
+#define METHOD(name) {#name, name, METH_VARARGS, NULL}
+
+static PyMethodDef methods[] = {
+    METHOD(locate), METHOD(gather), METHOD(gather_each), METHOD(walk),
+    METHOD(unpack), METHOD(decode), METHOD(pack),        METHOD(frame),
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "compiled", .m_size = -1, .m_methods = methods};
+
+PyMODINIT_FUNC PyInit_compiled(void)
+{
+    bool fast_crc = crc32c_setup(), vectors = packing_setup();
+    OWNED fault = PyImport_ImportModule("mindrecord.format.kernel.fault");
+    if (!fault || !(BadRecord = PyObject_GetAttrString(fault, "BadRecord")))
+        return NULL;
+    OWNED module = PyModule_Create(&definition);
+    if (!module || PyModule_AddStringConstant(module, "NAME", fast_crc && vectors ? "compiled, vectorised" : "compiled") < 0)
+        return NULL;
+    return Py_NewRef(module);
+}
