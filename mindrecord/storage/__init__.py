@@ -1,0 +1,1 @@
+"""Internal. MindRecord as files; the package root exports the public names."""

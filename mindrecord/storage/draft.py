@@ -1,0 +1,101 @@
+"""A dataset that is being written: the write loop behind every writer and converter."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from mindrecord.errors import DataError
+from mindrecord.format.encoding import Records
+from mindrecord.format.header import MAX_SHARDS, Blueprint
+from mindrecord.format.values import Misfit
+from mindrecord.storage.discovery import open_shards
+from mindrecord.storage.naming import dataset_name
+from mindrecord.storage.shard import Shard
+from mindrecord.storage.shard_writer import ShardWriter
+from mindrecord.storage.transaction import Transaction, finish_interrupted
+
+DEFAULT_SHARD_SIZE = 2**30
+
+
+class Draft:
+    """Shards in a staging folder. One that continues an old shard starts as a copy of it."""
+
+    def __init__(
+        self, new_path: Callable[[], Path], blueprint: Blueprint, old: Sequence[Shard] = ()
+    ) -> None:
+        self.blueprint = blueprint
+        self._new_path = new_path
+        self._shards: list[Shard | ShardWriter] = list(old)
+
+    @property
+    def shard_count(self) -> int:
+        return len(self._shards)
+
+    def start_shard(self) -> None:
+        self._shards.append(ShardWriter(self._new_path(), self.blueprint))
+
+    def add_to(self, number: int, records: Records) -> None:
+        shard = self._shards[number]
+        if isinstance(shard, Shard):
+            writer = self._shards[number] = ShardWriter(self._new_path(), self.blueprint)
+            writer.copy(shard)
+            shard = writer
+        shard.add(records)
+
+    def add(self, records: Records, shard_size: int = DEFAULT_SHARD_SIZE) -> None:
+        """Fill the last shard up to ``shard_size`` bytes of records, then start another."""
+        if not self._shards:
+            self.start_shard()
+        while len(records):
+            last = self._shards[-1]
+            used = last.header.stored_bytes if isinstance(last, Shard) else last.stored_bytes
+            fitting = int(records.sizes.cumsum().searchsorted(shard_size - used, side="right"))
+            if self.shard_count >= MAX_SHARDS:
+                fitting = len(records)  # The last shard that the format allows takes the rest.
+            elif used and not fitting:
+                self.start_shard()
+                continue
+            self.add_to(-1, records[: max(fitting, 1)])
+            records = records[max(fitting, 1) :]
+
+    def finish(self) -> list[Shard]:
+        if not self._shards:
+            self.start_shard()
+        return [shard if isinstance(shard, Shard) else shard.finish() for shard in self._shards]
+
+
+def lock_dataset(path: Path, split: str | None = None) -> tuple[Transaction, list[Shard]]:
+    """Take the write lock on an existing dataset, and return its shards as they are under it."""
+    finish_interrupted(path if path.is_dir() else path.parent)
+    paths = [shard.path for shard in open_shards(path, split).shards]
+    transaction = Transaction(paths[0].parent, [dataset_name([path.name for path in paths])])
+    try:
+        return transaction, list(open_shards(path, split).shards)
+    except BaseException:
+        transaction.close()
+        raise
+
+
+def continued_names(old: Sequence[Shard], total: int) -> list[str]:
+    """Old shards keep their names, so that lists of them stay valid. New ones count on."""
+    names = [shard.path.name for shard in old]
+    stem = dataset_name(names)
+    width = len(names[0]) - len(stem)
+    for number in range(len(old), total):
+        names.append(f"{stem}{number:0{width}}")
+        if (taken := old[0].path.with_name(names[-1])).exists():
+            raise DataError(f"{taken} is in the way of the next shard.")
+    return names
+
+
+def columns_of(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> dict[str, list[Any]]:
+    """Rows as columns. Raises ``Misfit``."""
+    columns = {}
+    for name in names:
+        try:
+            columns[name] = list(map(itemgetter(name), rows))
+        except KeyError:
+            position = next(position for position, row in enumerate(rows) if name not in row)
+            raise Misfit(position, f"field {name!r} is missing") from None
+    return columns

@@ -1,0 +1,47 @@
+"""What the files of a dataset are called."""
+
+import re
+from collections.abc import Sequence
+
+from mindrecord.errors import ParamValueError
+
+SUFFIX = ".mindrecord"
+_FORBIDDEN = "\\/:*?\"<>|`&';"
+
+
+def check_name(name: str) -> str:
+    """Refuse a file name that MindSpore would refuse to open."""
+    if (
+        not name.isprintable()
+        or name != name.strip()
+        or name in ("", "..")
+        or set(name) & set(_FORBIDDEN)
+    ):
+        raise ParamValueError(
+            f"{name!r} cannot name a dataset: MindSpore allows none of {_FORBIDDEN} "
+            "and no space at either end."
+        )
+    return name
+
+
+def shard_names(name: str, count: int) -> tuple[str, ...]:
+    if count == 1:
+        return (name,)
+    width = len(str(count - 1))
+    return tuple(f"{name}{number:0{width}}" for number in range(count))
+
+
+def common_start(names: Sequence[str]) -> str:
+    first, last = min(names), max(names)
+    return next(first[:end] for end in range(len(first), -1, -1) if last.startswith(first[:end]))
+
+
+def dataset_name(names: Sequence[str]) -> str:
+    """The name that a dataset with these shards was written under."""
+    common = common_start(names)
+    return common if common and not names[0].removeprefix(common).strip("0") else names[0]
+
+
+def split_name(name: str) -> str:
+    """``train`` for ``train.mindrecord``, with or without a shard number."""
+    return re.sub(rf"{re.escape(SUFFIX)}\d*", "", name, count=1) or name

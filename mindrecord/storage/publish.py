@@ -1,0 +1,171 @@
+"""Turns shards that were written independently into one linked, indexed dataset."""
+
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from mindrecord.errors import DataError
+from mindrecord.format import pages
+from mindrecord.format.decoding import Form
+from mindrecord.format.header import MAX_ROWS, MAX_SHARDS, Blueprint, Header
+from mindrecord.format.index import Chunk, index_fault, index_path, write_index
+from mindrecord.storage.discovery import files_of
+from mindrecord.storage.naming import shard_names
+from mindrecord.storage.shard import Shard
+from mindrecord.storage.shard_writer import ShardWriter
+from mindrecord.storage.shardset import ShardSet
+from mindrecord.storage.transaction import Transaction
+
+_PAGE_LIST_BYTES = 2**14  # Ample for the few dozen pages of a small shard.
+
+
+def check_absent(folder: Path, name: str, names: Iterable[str] = ()) -> None:
+    """Refuse to replace the dataset ``name``, or any file in ``names``."""
+    taken = files_of(folder, name) or [n for n in names if os.path.lexists(folder / n)]
+    if taken:
+        raise DataError(
+            f"{folder / taken[0]} already exists. To replace it, ask for that: "
+            "--overwrite on the command line, overwrite=True in Python."
+        )
+
+
+def publish(
+    transaction: Transaction, name: str, shards: Sequence[Shard], overwrite: bool, fit: bool = True
+) -> None:
+    """Have ``transaction`` make ``shards`` the dataset ``name`` when it commits."""
+    names = shard_names(name, len(shards))
+    if overwrite:
+        for old in files_of(transaction.folder, name):
+            transaction.remove(old)
+    else:
+        check_absent(transaction.folder, name, names)
+    link(transaction, shards, names, fit)
+
+
+def link(
+    transaction: Transaction, shards: Sequence[Shard], names: Sequence[str], fit: bool
+) -> None:
+    """Stage ``shards`` as one dataset with the file names ``names``.
+
+    Staged shards are finished where they lie, and one that is already in its place gets only a
+    new header. Any other is copied, as is one whose sizes must change. With ``fit``, a small
+    dataset gets a small header and small pages.
+    """
+    if len(shards) > MAX_SHARDS or sum(map(len, shards)) > MAX_ROWS:
+        raise DataError(f"A dataset has {MAX_SHARDS:,} shards and {MAX_ROWS:,} rows at most.")
+    blueprint = _common_blueprint(shards, names, fit)
+    while True:
+        shards = [
+            shard
+            if _can_stay(transaction, shard, name, blueprint)
+            else _copy(transaction, shard, blueprint)
+            for shard, name in zip(shards, names, strict=True)
+        ]
+        headers = _linked_headers(shards, names, blueprint)
+        longest = max(len(header.encode()) for header in headers)
+        if longest <= blueprint.header_size:
+            break
+        if pages.header_size_for(longest) < longest:
+            raise DataError("The header is over 128 MiB. Use larger pages or more shards.")
+        blueprint = replace(blueprint, header_size=pages.header_size_for(longest))
+
+    # Indexing holds the GIL and syncing waits for the disk, so the two go well side by side.
+    with ThreadPoolExecutor(1) as disk:
+        pairs = list(zip(shards, headers, strict=True))
+        steps = [disk.submit(_stage_data, transaction, *pair) for pair in pairs]
+        for shard, header in pairs:
+            index = index_path(transaction.folder / header.addresses[header.shard_id])
+            if _is_staged(transaction, shard) or index_fault(index, header):
+                staged = build_index(transaction.new_path(), shard, header)
+                steps.append(disk.submit(transaction.install, staged, index.name))
+        for step in steps:
+            step.result()
+
+
+def build_index(path: Path, shard: Shard, header: Header) -> Path:
+    """Write ``shard``'s index from its data file alone, under the name that ``header`` gives it."""
+    source, fields = ShardSet([shard]), header.blueprint.index_fields
+    chunks = (
+        Chunk(rows, shard.table[rows], source.read(rows, fields, Form.WIDE))
+        for rows in shard.runs(blobs=False)
+    )
+    write_index(path, header, chunks)
+    return path
+
+
+def _common_blueprint(shards: Sequence[Shard], names: Sequence[str], fit: bool) -> Blueprint:
+    blueprints = [shard.header.blueprint for shard in shards]
+    shard_bytes = [shard.header.stored_bytes for shard in shards]
+    if fit and pages.is_small(shard_bytes):
+        largest = max(
+            int(shard.table[size].max(initial=0))
+            for shard in shards
+            for size in ("raw_size", "blob_size")
+        )
+        bare = len(Header(blueprints[0], (), tuple(names)).encode())
+        header_size = pages.header_size_for(bare + _PAGE_LIST_BYTES)
+        page_size = pages.fitted_page_size(shard_bytes, largest)
+    else:
+        header_size = max(blueprint.header_size for blueprint in blueprints)
+        page_size = max(blueprint.page_size for blueprint in blueprints)
+    return replace(blueprints[0], header_size=header_size, page_size=page_size)
+
+
+def _is_staged(transaction: Transaction, shard: Shard) -> bool:
+    return shard.path.parent == transaction.staging
+
+
+def _can_stay(transaction: Transaction, shard: Shard, name: str, blueprint: Blueprint) -> bool:
+    own = shard.header.blueprint
+    sizes_agree = (own.header_size, own.page_size) == (blueprint.header_size, blueprint.page_size)
+    if not sizes_agree or not shard.header.extras:
+        return False
+    # A new header must not reach through a link into someone's backup.
+    return _is_staged(transaction, shard) or (
+        shard.path == transaction.folder / name
+        and own.index_fields == blueprint.index_fields
+        and not shard.path.is_symlink()
+        and shard.path.stat().st_nlink == 1
+        and os.access(shard.path, os.W_OK)
+    )
+
+
+def _copy(transaction: Transaction, shard: Shard, blueprint: Blueprint) -> Shard:
+    writer = ShardWriter(transaction.new_path(), blueprint)
+    writer.copy(shard)
+    if _is_staged(transaction, shard):
+        shard.path.unlink()
+    return writer.finish()
+
+
+def _linked_headers(
+    shards: Sequence[Shard], names: Sequence[str], blueprint: Blueprint
+) -> list[Header]:
+    # The id follows from the content, so the same input gives the same bytes.
+    dataset_id = ShardSet(shards).fingerprint
+    return [
+        replace(
+            shard.header,
+            blueprint=blueprint,
+            addresses=tuple(names),
+            shard_id=number,
+            extras=shard.header.extras
+            and msgspec.structs.replace(shard.header.extras, dataset_id=dataset_id),
+        )
+        for number, shard in enumerate(shards)
+    ]
+
+
+def _stage_data(transaction: Transaction, shard: Shard, header: Header) -> None:
+    name = header.addresses[header.shard_id]
+    text = header.encode().ljust(len(shard.header.encode()), b"\0")
+    if _is_staged(transaction, shard):
+        with shard.path.open("r+b") as file:
+            file.write(text)
+        transaction.install(shard.path, name)
+    else:
+        transaction.patch(name, text)

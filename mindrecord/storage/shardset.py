@@ -1,0 +1,121 @@
+"""Shards read as one table. Every reader in the package is a layer on this."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mindrecord.errors import DamageError, DataError
+from mindrecord.format.batch import Batch, Ints, row_numbers
+from mindrecord.format.decoding import Decoder, Form, Mapped
+from mindrecord.format.encoding import Records
+from mindrecord.format.header import digest
+from mindrecord.format.kernel.fault import BadRecord
+from mindrecord.storage.shard import Shard
+
+
+class ShardSet:
+    """Thread-safe, picklable and safe after fork: it holds mappings, but no handle or lock."""
+
+    def __init__(self, shards: Sequence[Shard], verify: bool = True) -> None:
+        self.shards = tuple(shards)
+        self.verify = verify
+        self.blueprint = shards[0].header.blueprint
+        for shard in shards:
+            shard.check_length()
+            _check_alike(shards[0], shard)
+        #: Each shard's first row, and then the total.
+        self.starts: Ints = np.cumsum([0, *map(len, shards)], dtype=np.int64)
+        self._decoder = Decoder(self.blueprint, verify)
+        files = tuple(shard.file.view for shard in shards)
+        tables = tuple(_table(s) if s.header.extras or not len(s) else None for s in shards)
+        self._mapped = Mapped(files, tables, self.starts)
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        paths = [shard.path for shard in self.shards]
+        return _reopen, (paths, self.verify, self.fingerprint)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = [repr(sorted(self.blueprint.schema.items()))]
+        return digest("".join(parts + [shard.fingerprint for shard in self.shards]).encode())
+
+    def take(
+        self, indices: Iterable[int], columns: Iterable[str] | None = None, form: Form = Form.PLAIN
+    ) -> Batch:
+        return self.read(
+            row_numbers(indices, len(self)), self.blueprint.schema.select(columns), form
+        )
+
+    def read(self, rows: Ints, names: Sequence[str], form: Form = Form.PLAIN) -> Batch:
+        """As ``take``, for arguments that are already checked."""
+        try:
+            return self._decoder.columns(self._map(rows), rows, names, form)
+        except BadRecord as fault:
+            raise self._damage(rows, fault) from None
+
+    def records(self, rows: Ints) -> Records:
+        try:
+            return self._decoder.records(self._map(rows), rows)
+        except BadRecord as fault:
+            raise self._damage(rows, fault) from None
+
+    def runs(self) -> Iterator[Ints]:
+        """All row numbers in order, a few megabytes at a time."""
+        for start, shard in zip(self.starts, self.shards, strict=False):
+            for rows in shard.runs():
+                yield start + rows
+
+    def shard_of(self, rows: Ints) -> Ints:
+        return self.starts.searchsorted(rows, side="right") - 1
+
+    def _map(self, rows: Ints) -> Mapped:
+        """Work out the row tables that ``rows`` need. Racing threads only repeat each other."""
+        mapped = self._mapped
+        if mapped.complete:
+            return mapped
+        tables = list(mapped.tables)
+        for number in np.unique(self.shard_of(rows)).tolist():
+            if tables[number] is None:
+                tables[number] = _table(self.shards[number])
+        mapped = self._mapped = Mapped(mapped.files, tuple(tables), self.starts)
+        return mapped
+
+    def _damage(self, rows: Ints, fault: BadRecord) -> DamageError:
+        number = int(self.shard_of(rows)[fault.position])
+        row = int(rows[fault.position] - self.starts[number])
+        return self.shards[number].damage(row, fault.cause)
+
+
+def _table(shard: Shard) -> memoryview:
+    return shard.table.view(np.uint8).data
+
+
+def _check_alike(first: Shard, other: Shard) -> None:
+    one, two = first.header.blueprint, other.header.blueprint
+    if one is two:
+        return
+    for what, differs in (
+        ("schemas", one.schema != two.schema),
+        ("format versions", one.version != two.version),
+        ("pixel shapes", one.metadata.pixels != two.metadata.pixels),
+        ("class names", _clash(one.metadata.classes, two.metadata.classes)),
+    ):
+        if differs:
+            raise DataError(f"{first.path} and {other.path} have different {what}.")
+
+
+def _clash(one: dict[str, list[str]], two: dict[str, list[str]]) -> bool:
+    return any(one[field] != two[field] for field in one.keys() & two.keys())
+
+
+def _reopen(paths: list[Path], verify: bool, fingerprint: str) -> ShardSet:
+    shards = ShardSet([Shard(path) for path in paths], verify)
+    if shards.fingerprint != fingerprint:
+        raise DataError(f"{paths[0]} has changed since it was opened. Open it again.")
+    return shards
