@@ -1,0 +1,25 @@
+"""Arguments and options that several commands share."""
+
+import re
+from typing import Any
+
+import click
+
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+class ByteSize(click.ParamType[int]):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)(i?)b?", str(value).lower())
+        size = match and int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]])
+        if not size:
+            self.fail(f"{value!r} is not a size such as 500MB or 2GiB.", param, ctx)
+        return size
+
+
+path_argument = click.argument("path", type=click.Path())  # A str: Path would mangle a URL.
+split_option = click.option("--split", metavar="NAME", help="Use only this split of a folder.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is already there.")
