@@ -1,0 +1,54 @@
+"""Missing values, which the format lacks.
+
+A field with any gets a flag beside it: the int32 field ``<name>_missing``, which is 1 in the rows
+that have no value. There the field itself holds a filler: NaN for a float, 0 for an integer, and
+nothing for text, bytes and arrays of varying length. So no type is widened, no number changes, no
+row is dropped, MindSpore reads it all, and an export can put the nulls back.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from mindrecord.format.metadata import Metadata
+from mindrecord.format.schema import Field, Schema
+from mindrecord.sources.names import legal_names
+
+FLAG_TYPE = "int32"
+
+
+def with_flags(schema: Schema, incomplete: Iterable[str]) -> tuple[Schema, dict[str, str]]:
+    """The schema with a flag after each field in ``incomplete``, and each flag's name."""
+    incomplete = list(incomplete)
+    names = legal_names([*schema, *(f"{name}_missing" for name in incomplete)])
+    flags = dict(zip(incomplete, names[len(schema) :], strict=True))
+    fields = []
+    for name, field in schema.fields.items():
+        fields += [field, Field(flags[name], FLAG_TYPE)] if name in flags else [field]
+    return Schema.of(fields), flags
+
+
+def filler(field: Field) -> Any:
+    """What ``field`` holds where its value is missing."""
+    if field.type in ("string", "bytes"):
+        return "" if field.type == "string" else b""
+    number = np.nan if field.type.startswith("float") else 0
+    if field.shape is None:
+        return number
+    return np.full([max(size, 0) for size in field.shape], number, field.type)
+
+
+def origin_of(flags: Mapping[str, str]) -> dict[str, Any]:
+    """The part of ``Metadata.origin`` that ``flags_of`` reads."""
+    return {"missing": dict(flags)} if flags else {}
+
+
+def flags_of(schema: Schema, metadata: Metadata) -> dict[str, str]:
+    """For each field that may be missing, the name of its flag, if both are still in the schema."""
+    recorded = metadata.origin.get("missing")
+    return {
+        name: flag
+        for name, flag in (recorded.items() if isinstance(recorded, dict) else ())
+        if name in schema and isinstance(flag, str) and flag in schema
+    }
