@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from mindrecord.errors import DataError
-from mindrecord.format.batch import Batch, Ints, row_numbers, runs
+from mindrecord.format.batch import Batch, Ints, row_count, row_numbers, runs
 from mindrecord.format.metadata import Metadata
 from mindrecord.format.schema import Schema
 
@@ -64,6 +65,16 @@ class Source(ABC):
     def fingerprint(self) -> str:
         """A cheap digest that changes when the data does, but not when its folder is moved."""
 
+    def row_number(self, partition: Partition, offset: int) -> int:
+        """The number of a partition's ``offset``-th item, for a message. The first call is slow."""
+        counted: dict[Partition, int] = vars(self).setdefault("_counted", {})
+        for earlier in takewhile(lambda other: other != partition, self.partitions()):
+            if earlier not in counted:
+                bad: list[DataError] = []
+                counted[earlier] = sum(map(row_count, self.scan(earlier, bad.append))) + len(bad)
+            offset += counted[earlier]
+        return offset
+
 
 class RandomAccessSource(Source):
     @abstractmethod
@@ -85,9 +96,10 @@ class RandomAccessSource(Source):
         return len(self)
 
     def partitions(self) -> Sequence[Partition]:
-        sizes = self.row_sizes()
-        parts = runs(sizes, PARTITION_BYTES)
-        return [Partition(part.start, part.stop, int(sizes[part].sum())) for part in parts]
+        return row_partitions(self.row_sizes(), 0, len(self))
+
+    def row_number(self, partition: Partition, offset: int) -> int:
+        return partition.start + offset
 
     def scan(self, partition: Partition, on_error: OnError = fail) -> Iterator[Batch]:
         return self._read_around_faults(np.arange(partition.start, partition.stop), on_error)
@@ -105,6 +117,13 @@ class RandomAccessSource(Source):
         else:
             for half in np.array_split(rows, 2):
                 yield from self._read_around_faults(half, on_error)
+
+
+def row_partitions(sizes: Ints, start: int, stop: int) -> list[Partition]:
+    """Partitions for the rows from ``start`` to ``stop``, given the sizes of all rows."""
+    sizes = sizes[start:stop]
+    parts = runs(sizes, PARTITION_BYTES)
+    return [Partition(start + p.start, start + p.stop, int(sizes[p].sum())) for p in parts]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,94 @@
+"""Finished tasks, kept beside the destination so that an interrupted conversion can go on."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from mindrecord.converters.tasks import Written
+from mindrecord.errors import DataError
+from mindrecord.format.header import is_plain_name
+from mindrecord.storage.shard import Shard
+from mindrecord.storage.system import sync
+
+VERSION = 1
+_STATE = "state.json"
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _State(_Versioned):
+    #: Everything that decides the shards, by the name that a refusal gives it.
+    facts: dict[str, str]
+
+
+class Journal:
+    """A folder of shards, with a note for each finished task. The caller holds the write lock."""
+
+    def __init__(self, folder: Path, facts: Mapping[str, str], resume: bool) -> None:
+        self.folder = folder
+        self.finished: dict[tuple[str, int], Written] = {}
+        if folder.is_symlink():
+            raise DataError(f"{folder} is a link, and would lead writes out of the folder.")
+        if resume and (folder / _STATE).exists():
+            self._check(facts)
+            self._recover()
+        else:
+            self.discard()
+            folder.mkdir()
+            self._save(_STATE, _State(VERSION, dict(facts)))
+
+    def record(self, written: Written) -> None:
+        self._save(f"{written.files[0]}.done", written)
+        self.finished[written.dataset, written.number] = written
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _save(self, name: str, value: msgspec.Struct) -> None:
+        draft = self.folder / f"{name}.draft"
+        draft.write_bytes(msgspec.json.encode(value))
+        sync(draft)
+        os.replace(draft, self.folder / name)
+
+    def _check(self, facts: Mapping[str, str]) -> None:
+        text = (self.folder / _STATE).read_bytes()
+        try:
+            if msgspec.json.decode(text, type=_Versioned).version != VERSION:
+                raise self._refusal("another release of mindrecord started it")
+            before = msgspec.json.decode(text, type=_State).facts
+        except msgspec.DecodeError:
+            raise self._refusal(f"{self.folder / _STATE} is damaged") from None
+        for name in [*facts, *before]:
+            if facts.get(name) != before.get(name):
+                raise self._refusal(f"{name} has changed")
+
+    def _refusal(self, cause: str) -> DataError:
+        return DataError(
+            f"Cannot resume the conversion to {self.folder.parent.parent}: {cause}. "
+            "Run it without --resume to start afresh."
+        )
+
+    def _recover(self) -> None:
+        """Keep the tasks whose shards are whole, and remove all else."""
+        kept = {_STATE}
+        for note in self.folder.glob("*.done"):
+            try:
+                written = msgspec.json.decode(note.read_bytes(), type=Written)
+                if not all(map(self._is_own_file, written.files)):
+                    continue
+                for name in written.files:
+                    Shard(self.folder / name).check_length()
+            except (msgspec.DecodeError, DataError):
+                continue
+            self.finished[written.dataset, written.number] = written
+            kept |= {note.name, *written.files}
+        for name in set(os.listdir(self.folder)) - kept:
+            (self.folder / name).unlink()
+
+    def _is_own_file(self, name: str) -> bool:
+        return is_plain_name(name) and not (self.folder / name).is_symlink()

@@ -1,0 +1,114 @@
+"""Sources seen through a function of their batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+
+from mindrecord.converters.png import encode_png
+from mindrecord.errors import DataError, RowError
+from mindrecord.format.batch import Batch, objects, row_count
+from mindrecord.format.metadata import Metadata
+from mindrecord.format.schema import Schema
+from mindrecord.format.values import Misfit
+from mindrecord.sources.base import OnError, Partition, Source, fail
+
+T = TypeVar("T")
+
+
+class Mapped(Source):
+    """``function`` takes a batch of ``source`` and gives the same rows as a batch of ``schema``.
+
+    It must pickle, and raises ``Misfit`` for a row that it cannot map. ``metadata`` is by default
+    the source's, for the fields that remain.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        schema: Schema,
+        function: Callable[[Batch], Batch],
+        *,
+        metadata: Metadata | None = None,
+        index_fields: tuple[str, ...] | None = None,
+    ) -> None:
+        self.source = source
+        self.schema = schema
+        self.metadata = _narrowed(source.metadata, schema) if metadata is None else metadata
+        self.index_fields = index_fields
+        self._function = function
+
+    def partitions(self) -> Sequence[Partition]:
+        return self.source.partitions()
+
+    def scan(self, partition: Partition, on_error: OnError = fail) -> Iterator[Batch]:
+        return scan_through(self._function, self.source, partition, on_error)
+
+    def count(self) -> int:
+        return self.source.count()
+
+    def fingerprint(self) -> str:
+        return self.source.fingerprint()
+
+    def row_number(self, partition: Partition, offset: int) -> int:
+        return self.source.row_number(partition, offset)
+
+
+def scan_through(
+    function: Callable[[Batch], T], source: Source, partition: Partition, on_error: OnError
+) -> Iterator[T]:
+    """Apply ``function`` to a scan. A row that it refuses goes to ``on_error``, with its number."""
+    offset = 0
+
+    def leave_out(error: DataError) -> None:
+        nonlocal offset
+        offset += 1
+        on_error(error)
+
+    def apply(batch: Batch) -> Iterator[T]:
+        nonlocal offset
+        rows = row_count(batch)
+        try:
+            result = function(batch)
+        except Misfit as misfit:
+            cause = misfit.cause
+        else:
+            offset += rows
+            yield result
+            return
+        if rows > 1:
+            for half in slice(rows // 2), slice(rows // 2, None):
+                yield from apply({name: column[half] for name, column in batch.items()})
+        else:
+            file = f" ({batch['file_name'][0]})" if "file_name" in batch else ""
+            leave_out(RowError(f"row {source.row_number(partition, offset)}{file}: {cause}."))
+
+    for batch in source.scan(partition, leave_out):
+        if row_count(batch):
+            yield from apply(batch)
+
+
+def as_png(source: Source) -> Source:
+    """``source`` with its plain pixels, if it has any, as PNG files."""
+    if not source.metadata.pixels:
+        return source
+    return Mapped(
+        source,
+        source.schema,
+        partial(_with_png, tuple(source.metadata.pixels)),
+        metadata=msgspec.structs.replace(source.metadata, pixels={}),
+        index_fields=source.index_fields,
+    )
+
+
+def _with_png(names: Sequence[str], batch: Batch) -> Batch:
+    return batch | {name: objects(encode_png(batch[name])) for name in names}
+
+
+def _narrowed(metadata: Metadata, schema: Schema) -> Metadata:
+    by_field = {
+        part: {name: value for name, value in getattr(metadata, part).items() if name in schema}
+        for part in ("classes", "original_names", "pixels")
+    }
+    return msgspec.structs.replace(metadata, **by_field)

@@ -1,0 +1,150 @@
+"""Sources to datasets: tasks write shards independently, and one commit publishes them all."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mindrecord.converters.journal import Journal
+from mindrecord.converters.planning import Task, plan_tasks
+from mindrecord.converters.tasks import Job, Progress, Runner, blueprint_of
+from mindrecord.errors import DataError, UsageError
+from mindrecord.format.header import digest
+from mindrecord.sources.base import Source
+from mindrecord.storage.naming import check_name, split_name
+from mindrecord.storage.publish import check_absent, publish
+from mindrecord.storage.shard import Shard
+from mindrecord.storage.system import core_count
+from mindrecord.storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one source."""
+
+    rows: int
+    shards: int
+    #: The bytes of its records.
+    size: int
+    #: How many of the rows an interrupted run had already written.
+    resumed: int = 0
+    #: How many items were left out, and the name of the file that lists them.
+    skipped: int = 0
+    report: str | None = None
+
+
+def write_datasets(
+    folder: Path,
+    sources: Mapping[str, Source],
+    *,
+    shards: int | None = None,
+    shard_size: int | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    skipped: Sequence[str] | None = None,
+    resume: bool = False,
+    facts: Mapping[str, str] | None = None,
+    runner: Runner | None = None,
+    progress: Progress | None = None,
+    origin: str = "",
+) -> dict[str, Outcome]:
+    """Write each source as the dataset ``folder / name``. All of them appear, or none.
+
+    Args:
+        shards: Exactly this many shards for each, of consecutive rows.
+        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        workers: The threads that read and encode for a task. They do not change the result.
+        skipped: If given, bad items are left out and reported, after these that already were.
+        resume: Whether to keep the tasks that an interrupted run finished.
+        facts: Whatever else must be the same for that, by the name that a refusal gives it.
+        runner: Runs the tasks elsewhere. By default they run here, in turn.
+        progress: Called with each number of rows done.
+        origin: What a message about a row calls the source.
+    """
+    if workers is not None and workers < 1:
+        raise UsageError(f"There must be at least one worker, not {workers}.")
+    plans = {
+        name: plan_tasks(check_name(name), sources[name], shards, shard_size) for name in sources
+    }
+    tasks = [task for plan in plans.values() for task in plan]
+    with Transaction(folder, sources) as transaction:
+        if not overwrite:
+            for name in sources:
+                check_absent(folder, name)
+        facts = {**(facts or {}), **_facts(sources, tasks)}
+        journal = Journal(transaction.staging.with_suffix(".resume"), facts, resume)
+        resumed = list(journal.finished.values())
+        try:
+            job = Job(sources, journal.folder, skipped is not None, workers or core_count(), origin)
+            _run(job, tasks, journal, runner, progress or _ignore)
+            outcomes, earlier = {}, list(skipped or ())
+            for name, plan in plans.items():
+                results = [journal.finished[name, task.number] for task in plan]
+                staged = [_stage(transaction, job.folder / f) for r in results for f in r.files]
+                left_out, earlier = earlier + [item for r in results for item in r.skipped], []
+                outcomes[name] = Outcome(
+                    rows=sum(map(len, staged)),
+                    shards=len(staged),
+                    size=sum(shard.header.stored_bytes for shard in staged),
+                    resumed=sum(written.rows for written in resumed if written.dataset == name),
+                    skipped=len(left_out),
+                    report=_report(transaction, name, left_out),
+                )
+                publish(transaction, name, staged, overwrite)
+        except BaseException as error:
+            # Bad data would stop the next run too. Anything else, such as a full disk, may pass.
+            if isinstance(error, DataError) or not journal.finished:
+                journal.discard()
+            raise
+        journal.discard()
+        transaction.commit()
+    return outcomes
+
+
+def _facts(sources: Mapping[str, Source], tasks: Sequence[Task]) -> dict[str, str]:
+    return {
+        "the source": repr({name: source.fingerprint() for name, source in sources.items()}),
+        "the schema": digest(repr(list(map(blueprint_of, sources.values()))).encode()),
+        "the division into shards": digest(repr(tasks).encode()),
+    }
+
+
+def _run(
+    job: Job, tasks: Sequence[Task], journal: Journal, runner: Runner | None, progress: Progress
+) -> None:
+    progress(sum(written.rows for written in journal.finished.values()))
+    pending = [task for task in tasks if (task.dataset, task.number) not in journal.finished]
+    if runner is None:
+        for task in pending:
+            journal.record(job.run(task, progress))
+    else:
+        for written in runner(job.run, pending):
+            journal.record(written)
+            progress(written.rows)
+
+
+def _stage(transaction: Transaction, path: Path) -> Shard:
+    """A second name for a finished shard, so that it is not lost if publishing is interrupted."""
+    staged = transaction.new_path()
+    try:
+        os.link(path, staged)
+    except OSError:  # Not every file system has hard links.
+        path.rename(staged)
+    return Shard(staged)
+
+
+def _report(transaction: Transaction, dataset: str, skipped: Sequence[str]) -> str | None:
+    """Stage the list of what ``dataset`` lacks. An older list goes with the older dataset."""
+    name = f"{split_name(dataset)}.skipped.txt"
+    transaction.remove(name)
+    if not skipped:
+        return None
+    staged = transaction.new_path()
+    lines = (message.replace("\n", "\\n") + "\n" for message in skipped)
+    staged.write_text("".join(lines), "utf-8", "backslashreplace")
+    transaction.install(staged, name)
+    return name
+
+
+def _ignore(_: int) -> None:
+    pass
