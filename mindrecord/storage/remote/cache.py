@@ -1,0 +1,134 @@
+"""Whole shards on the local disk: up to a size, and shared by every process that uses the folder.
+
+A copy gets its name only when it is complete, so finding one takes no lock. Fetching takes the one
+lock, so ranks that miss the same shard together download it once.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mindrecord.errors import DamageError, DataError, UsageError
+from mindrecord.format.header import Header, digest
+from mindrecord.storage.remote import settings, store
+from mindrecord.storage.shard import Shard
+from mindrecord.storage.system import sync
+
+_FOLDER = "shards-v1"
+_SUFFIX = ".shard"
+
+
+class Original(NamedTuple):
+    """A shard in a store, as it was when it was opened."""
+
+    url: store.Url
+    version: store.Version
+    header: Header
+
+    @property
+    def copy_name(self) -> str:
+        """Follows from the content too, so a replaced shard never finds its predecessor's copy."""
+        identity = self.url, self.version, self.header.extras, self.header.groups
+        return digest(repr(identity).encode()) + _SUFFIX
+
+
+class Cache:
+    """A pickled one takes the settings of the process that it arrives in."""
+
+    def __init__(self) -> None:
+        self._folder = settings.cache_folder() / _FOLDER
+        self._limit = settings.cache_bytes()
+        self._mapped: dict[store.Url, _Copy] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cache, ()
+
+    def room_for(self, sizes: Sequence[int]) -> int:
+        """How many files of these sizes fit at once, whichever they are; at least one."""
+        total = 0
+        for count, size in enumerate(sorted(sizes, reverse=True)):
+            total += size
+            if total > self._limit:
+                return max(count, 1)
+        return len(sizes)
+
+    def mapped(self) -> dict[store.Url, Shard]:
+        """The copies that are open in this process."""
+        return dict(self._mapped)
+
+    def open(self, originals: Sequence[Original]) -> list[Shard]:
+        """Local copies. They stay readable for as long as they are held, even if evicted."""
+        # Those that are here come first, which keeps the others from taking their room.
+        found = [self._find(original) for original in originals]
+        copies = [
+            copy or self._fetch(original) for copy, original in zip(found, originals, strict=True)
+        ]
+        # An evicted file takes up the disk until its last mapping is gone.
+        kept = {url: copy for url, copy in self._mapped.items() if copy.path.exists()}
+        self._mapped = kept | {copy.url: copy for copy in copies}
+        return list(copies)
+
+    def _find(self, original: Original) -> "_Copy | None":
+        copy = self._mapped.get(original.url)
+        path = copy.path if copy else self._folder / original.copy_name
+        with suppress(OSError):  # It is absent, or is another user's.
+            os.utime(path)
+        with suppress(DataError):
+            copy = copy or _Copy(path, original)
+        return copy if copy and copy.size == original.version.size else None
+
+    def _fetch(self, original: Original) -> "_Copy":
+        size, path = original.version.size, self._folder / original.copy_name
+        if size > self._limit:
+            raise UsageError(
+                f"{original.url} has {size:,} bytes, and the cache holds {self._limit:,}. "
+                "Raise MINDRECORD_CACHE_GB."
+            )
+        with self._locked():
+            if copy := self._find(original):
+                return copy
+            self._make_room(size)
+            incoming = self._folder / "incoming"
+            try:
+                store.download(original.url, incoming, original.version)
+                sync(incoming)
+                incoming.replace(path)
+            finally:
+                incoming.unlink(missing_ok=True)
+            return _Copy(path, original)
+
+    def _make_room(self, size: int) -> None:
+        """Evict the copies that were opened longest ago."""
+        copies = {}
+        for path in self._folder.glob(f"*{_SUFFIX}"):
+            with suppress(FileNotFoundError):
+                copies[path] = path.stat()
+        for path in sorted(copies, key=lambda path: -copies[path].st_mtime_ns):
+            size += copies[path].st_size
+            if size > self._limit:
+                path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with (self._folder / "lock").open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # A child forked meanwhile has the file open too.
+
+
+class _Copy(Shard):
+    def __init__(self, path: Path, original: Original) -> None:
+        super().__init__(path, original.header)
+        self.url = original.url
+
+    def damage(self, row: int | None, cause: str) -> DamageError:
+        """The damage may be the copy's own, so the next reader gets a new one."""
+        self.path.unlink(missing_ok=True)
+        message = str(super().damage(row, cause))
+        return DamageError(message.replace(str(self.path), str(self.url)))

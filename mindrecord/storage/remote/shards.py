@@ -1,0 +1,141 @@
+"""Shards in a store, read as local ones are. Each is fetched when its rows are first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mindrecord.errors import DamageError, DataError
+from mindrecord.format.batch import Array, Batch, Ints
+from mindrecord.format.decoding import Form
+from mindrecord.format.encoding import Records
+from mindrecord.format.header import (
+    HEADER_SIZES,
+    PREFIX,
+    BadHeader,
+    digest,
+    json_length,
+    parse_header,
+)
+from mindrecord.storage.encryption import is_encrypted
+from mindrecord.storage.remote import store
+from mindrecord.storage.remote.cache import Cache, Original
+from mindrecord.storage.shard import Shard
+from mindrecord.storage.shardset import ShardSet, check_alike
+
+
+def read_header(url: store.Url) -> Original:
+    start, version = store.read(url, 0, HEADER_SIZES[0])
+    if is_encrypted(memoryview(start)):
+        raise DataError(f"{url} is encrypted. Copy the dataset to a local folder to read it.")
+    try:
+        end = PREFIX + json_length(start)
+        if end > version.size:
+            raise BadHeader("it ends inside its header")
+        if end > len(start):
+            start += store.read(url, len(start), end - len(start), version)[0]
+        return Original(url, version, parse_header(start[PREFIX:end]))
+    except BadHeader as error:
+        raise DamageError(f"{url} is not a MindRecord file, or is damaged: {error}.") from None
+
+
+class RemoteShard(Shard):
+    """Has its header at hand. The use of ``file`` or ``table`` fetches the rest."""
+
+    def __init__(self, original: Original, cache: Cache) -> None:
+        self.original, self.cache = original, cache
+        self.path, self.header, self.size = original.url, original.header, original.version.size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteShard, (self.original, self.cache)
+
+    @property
+    def file(self) -> Any:  # type: ignore[override]
+        return self.cache.open([self.original])[0].file
+
+    @property
+    def table(self) -> Array:  # type: ignore[override]
+        return self.cache.open([self.original])[0].table
+
+    @cached_property
+    def fingerprint(self) -> str:
+        extras = self.header.extras
+        return extras.table_digest if extras else digest(repr(self.original.version).encode())
+
+    def _first_cut_row(self) -> None:
+        """Naming the row is not worth a download."""
+
+
+class _Resident(NamedTuple):
+    """The shards that are at hand, as a set of their own."""
+
+    shards: ShardSet
+    numbers: frozenset[int]
+    #: By shard number, what to add to a row's number to get its number in ``shards``.
+    shifts: Ints
+
+
+class RemoteShardSet(ShardSet):
+    def __init__(self, shards: Sequence[RemoteShard], verify: bool = True) -> None:
+        self.shards, self.verify = tuple(shards), verify
+        self.blueprint = shards[0].header.blueprint
+        for shard in shards:
+            shard.check_length()
+            check_alike(shards[0], shard)
+        self.starts = np.cumsum([0, *map(len, shards)], dtype=np.int64)
+        self._originals = [shard.original for shard in shards]
+        self._cache = shards[0].cache
+        self._resident: _Resident | None = None
+        #: How many shards the cache holds at once. A read of more than these fetches them in turns.
+        self.resident_shards = self._cache.room_for([shard.size for shard in shards])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteShardSet, (self.shards, self.verify)
+
+    def read(self, rows: Ints, names: Sequence[str], form: Form = Form.PLAIN) -> Batch:
+        numbers, ranks = np.unique(self.shard_of(rows), return_inverse=True)
+        if len(numbers) <= self.resident_shards:
+            shards, own_rows = self._locate(rows, numbers, ranks)
+            return shards.read(own_rows, names, form)
+        turns = ranks // self.resident_shards
+        part_form = Form.PLAIN if form is Form.STACKED else form
+        parts = [self.read(rows[turns == t], names, part_form) for t in range(turns.max() + 1)]
+        order = turns.argsort(kind="stable").argsort()
+        batch = {name: np.concatenate([part[name] for part in parts])[order] for name in names}
+        return {name: _stacked(batch[name]) for name in names} if form is Form.STACKED else batch
+
+    def records(self, rows: Ints) -> Records:
+        shards, own_rows = self._locate(rows, *np.unique(self.shard_of(rows), return_inverse=True))
+        return shards.records(own_rows)
+
+    def _locate(self, rows: Ints, numbers: Ints, ranks: Ints) -> tuple[ShardSet, Ints]:
+        """A local set that holds the shards ``numbers``, and the numbers of ``rows`` in it."""
+        needed = numbers.tolist() or [0]
+        resident = self._resident
+        if not resident or not resident.numbers.issuperset(needed):
+            resident = self._resident = self._bring(needed)
+        return resident.shards, rows + resident.shifts[numbers][ranks]
+
+    def _bring(self, needed: list[int]) -> _Resident:
+        """Fetch what is missing. Racing threads each get a set that serves their own read."""
+        fetched = self._cache.open([self._originals[number] for number in needed])
+        mapped = self._cache.mapped()
+        copies = {n: mapped[o.url] for n, o in enumerate(self._originals) if o.url in mapped}
+        copies.update(zip(needed, fetched, strict=True))
+        shards = ShardSet(list(copies.values()), self.verify)
+        shifts = -self.starts
+        shifts[list(copies)] += shards.starts[:-1]
+        return _Resident(shards, frozenset(copies), shifts)
+
+
+def _stacked(column: Array) -> Array:
+    """A column of ``Form.PLAIN`` in ``Form.STACKED``."""
+    if column.dtype != object or isinstance(column[0], str):
+        return column
+    if isinstance(column[0], bytes):
+        if len(set(map(len, column))) == 1:
+            return np.ndarray(len(column), f"S{len(column[0])}", bytearray().join(column))
+    elif len({cell.shape for cell in column}) == 1:
+        return np.stack(list(column))
+    return column
