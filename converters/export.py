@@ -1,0 +1,167 @@
+"""``mindrecord.export``."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from mindrecord._parallel import map_on_threads
+from mindrecord.errors import DataError, UsageError
+from mindrecord.storage.discovery import Location, PathLike, open_shards, open_splits
+from mindrecord.storage.remote import is_url
+from mindrecord.storage.shardset import ShardSet
+from mindrecord.storage.system import sync
+from mindrecord.storage.transaction import Transaction
+
+_SYNC_THREADS = 16  # They wait for the disk, which is quicker with many requests at once.
+
+
+class _Target(NamedTuple):
+    module: str
+    writer: str
+    #: The usual one first. An image folder has none.
+    suffixes: tuple[str, ...] = ()
+
+
+_TFRECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".record")
+TARGETS = {
+    "parquet": _Target("export_tables", "write_parquet", (".parquet", ".pq")),
+    "tfrecord": _Target(
+        "export_tfrecord",
+        "write_tfrecord",
+        (*_TFRECORD_SUFFIXES, *(f"{suffix}.gz" for suffix in _TFRECORD_SUFFIXES)),
+    ),
+    "jsonl": _Target("export_tables", "write_jsonl", (".jsonl", ".ndjson")),
+    "imagefolder": _Target("export_images", "write_image_folder"),
+}
+
+
+def export(
+    dataset: Location,
+    dest: PathLike,
+    *,
+    format: str | None = None,
+    split: str | None = None,
+    overwrite: bool = False,
+    progress: Callable[[int], object] | None = None,
+) -> dict[str, int]:
+    """Write a dataset in another format, and return each split's row count.
+
+    Nothing bears its final name until every split is written.
+
+    Args:
+        dataset: A shard, a list of shards, or a converted folder.
+        dest: A file, for one split; or a folder, which gets a file for each split.
+        format: ``parquet``, ``tfrecord``, ``jsonl`` or ``imagefolder``. By default the suffix of
+            ``dest`` tells, and no suffix means an image folder.
+        split: Only this split of a folder.
+        overwrite: Whether to replace the files, or the whole image folder, if they are there.
+        progress: Called with each number of rows done.
+    """
+    if is_url(dest):
+        raise UsageError("An export goes to a local path.")
+    if isinstance(dataset, str | os.PathLike):
+        splits = open_splits(dataset, split)
+    else:
+        splits = {"data": open_shards(dataset, split)}
+    path = Path(dest).resolve()
+    target = _choose_target(path, format)
+    writer = getattr(import_module(f"mindrecord.converters.{target.module}"), target.writer)
+
+    def write(shards: ShardSet, staged: Path) -> None:
+        writer(shards, staged, progress=progress)
+
+    if not target.suffixes:
+        _export_folder(splits, path, write, overwrite)
+    elif _is_folder(path):
+        files = {name + target.suffixes[0]: shards for name, shards in splits.items()}
+        _export_files(files, path, write, overwrite)
+    elif len(splits) == 1:
+        _export_files({path.name: next(iter(splits.values()))}, path.parent, write, overwrite)
+    else:
+        raise UsageError(
+            f"{dataset} has the splits {', '.join(splits)}, and {dest} is one file. Choose one "
+            "with --split, or give a folder and --format to export them all."
+        )
+    return {name: len(shards) for name, shards in splits.items()}
+
+
+def _is_folder(dest: Path) -> bool:
+    return dest.is_dir() or not dest.suffix
+
+
+def _choose_target(dest: Path, name: str | None) -> _Target:
+    implied = next((n for n, t in TARGETS.items() if dest.name.lower().endswith(t.suffixes)), None)
+    chosen = name.lower() if name else implied or ("imagefolder" if _is_folder(dest) else None)
+    if chosen is None:
+        problem = f"The suffix of {dest.name} names no format that can be exported"
+    elif chosen not in TARGETS:
+        problem = f"There is no format {name!r}"
+    elif implied not in (None, chosen):
+        raise UsageError(f"{dest.name} is named like {implied}, but --format is {chosen}.")
+    elif dest.suffix.lower() == ".gz" and chosen != "tfrecord":
+        raise UsageError(f"Only TFRecord is exported with gzip, and {dest.name} is {chosen}.")
+    else:
+        return TARGETS[chosen]
+    raise UsageError(f"{problem}. Give --format: {', '.join(TARGETS)}.")
+
+
+def _export_files(
+    files: Mapping[str, ShardSet],
+    folder: Path,
+    write: Callable[[ShardSet, Path], None],
+    overwrite: bool,
+) -> None:
+    with Transaction(folder, files) as transaction:
+        for name in files:
+            _check_replaceable(folder / name, files, overwrite)
+        for name, shards in files.items():
+            staged = transaction.staging / name
+            write(shards, staged)
+            transaction.install(staged, name)
+        transaction.commit()
+
+
+def _export_folder(
+    splits: Mapping[str, ShardSet],
+    dest: Path,
+    write: Callable[[ShardSet, Path], None],
+    overwrite: bool,
+) -> None:
+    """A folder cannot be renamed over another, so the transaction only lends its lock and room."""
+    if Path.cwd().is_relative_to(dest):
+        raise UsageError(f"{dest} holds the working directory. Export to a folder of its own.")
+    with Transaction(dest.parent, [dest.name]) as transaction:
+        if not dest.is_dir() or any(dest.iterdir()):
+            _check_replaceable(dest, splits, overwrite)
+        new, old = transaction.staging / "new", transaction.staging / "old"
+        if len(splits) > 1:
+            new.mkdir()
+        for name, shards in splits.items():
+            write(shards, new / name if len(splits) > 1 else new)
+        for _ in map_on_threads(sync, _tree(new), _SYNC_THREADS):
+            pass
+        try:
+            if dest.exists():
+                dest.rename(old)
+            new.rename(dest)
+        finally:
+            if old.exists() and not dest.exists():
+                old.rename(dest)
+        sync(dest.parent)
+
+
+def _tree(root: Path) -> Iterator[Path]:
+    for folder, _, files in os.walk(root):
+        yield from (Path(folder, name) for name in (*files, "."))
+
+
+def _check_replaceable(path: Path, splits: Mapping[str, ShardSet], overwrite: bool) -> None:
+    if not os.path.lexists(path):
+        return
+    sources = (shard.path for shards in splits.values() for shard in shards.shards)
+    if any(Path(source).resolve().is_relative_to(path) for source in sources):
+        raise UsageError(f"{path} holds the dataset itself. Export to another place.")
+    if not overwrite:
+        raise DataError(f"{path} already exists. Use --overwrite to replace it.")

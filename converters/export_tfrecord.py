@@ -1,0 +1,148 @@
+"""A dataset as a TFRecord file. One that came from TFRecord gets its own features back."""
+
+import gzip
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mindrecord.errors import DataError, warn
+from mindrecord.format.batch import Batch
+from mindrecord.format.schema import Field
+from mindrecord.format.values import Misfit, cast_exactly
+from mindrecord.sources.missing import flags_of
+from mindrecord.sources.tfrecord_framing import frame
+from mindrecord.sources.tfrecord_layout import ORIGIN, PLAIN, Packing
+from mindrecord.sources.tfrecord_messages import BYTES, FLOATS, INTS, Key, cut, new_message
+from mindrecord.storage.shardset import ShardSet
+
+_GZIP_LEVEL = 6
+
+
+def write_tfrecord(
+    shards: ShardSet, path: Path, progress: Callable[[int], object] | None = None
+) -> None:
+    """Write an Example or a SequenceExample for each row, with gzip if ``path`` ends in .gz."""
+    features = _features(shards)
+    names = tuple(shards.blueprint.schema)
+    zipped = path.suffix.lower() == ".gz"
+    with gzip.GzipFile(path, "wb", _GZIP_LEVEL, mtime=0) if zipped else path.open("wb") as file:
+        for rows in shards.runs():
+            batch = shards.read(rows, names)
+            messages = [new_message("SequenceExample") for _ in rows]
+            for feature in features:
+                try:
+                    feature.add_to(messages, batch)
+                except Misfit as misfit:
+                    row = rows[misfit.position]
+                    raise DataError(
+                        f"{shards.shards[0].path}, row {row}: {misfit.cause}."
+                    ) from None
+            file.write(b"".join([frame(message.SerializeToString()) for message in messages]))
+            if progress:
+                progress(len(rows))
+
+
+@dataclass(frozen=True)
+class _Feature:
+    key: Key
+    kind: str
+    field: Field
+    packing: Packing
+    flag: str | None
+
+    def add_to(self, messages: Sequence[Any], batch: Batch) -> None:
+        cells = batch[self.field.name]
+        present = np.flatnonzero(batch[self.flag] == 0) if self.flag else np.arange(len(cells))
+        for row in present.tolist():
+            try:
+                items = self._items(batch, row)
+                if self.key.sequence:
+                    entry = messages[row].feature_lists.entries.add(key=self.key.name)
+                    for step in self._steps(items, batch, row):
+                        self._fill(entry.value.steps.add(), step)
+                else:
+                    self._fill(messages[row].context.entries.add(key=self.key.name).value, items)
+            except ValueError as error:  # Rows may have been appended that break the packing.
+                raise Misfit(row, f"field {self.field.name!r} is malformed: {error}") from None
+
+    def _items(self, batch: Batch, row: int) -> list[Any]:
+        cell = batch[self.field.name][row]
+        if self.packing.json:
+            return [text.encode() for text in msgspec.json.decode(cell, type=list[str])]
+        if self.packing.lengths:
+            return _split(cell, batch[self.packing.lengths][row])
+        if isinstance(cell, str | bytes):
+            return [cell.encode() if isinstance(cell, str) else cell]
+        return [cell.tobytes()] if self.kind == BYTES else cell.ravel().tolist()
+
+    def _steps(self, items: list[Any], batch: Batch, row: int) -> list[Any]:
+        size = self.packing.steps or 1
+        sizes = batch[size][row] if isinstance(size, str) else np.full(len(items) // size, size)
+        return _split(items, sizes)
+
+    def _fill(self, feature: Any, items: list[Any]) -> None:
+        values = getattr(feature, self.kind)
+        values.SetInParent()  # An empty list keeps its kind.
+        values.value.extend(items)
+
+
+def _features(shards: ShardSet) -> list[_Feature]:
+    schema, metadata = shards.blueprint.schema, shards.blueprint.metadata
+    flags, packings = flags_of(schema, metadata), _packings(shards)
+    companions = {*flags.values(), *(n for p in packings.values() for n in (p.lengths, p.steps))}
+    features: dict[Key, _Feature] = {}
+    for name, field in schema.fields.items():
+        if name in companions:
+            continue
+        packing = packings.get(name, PLAIN)
+        key = Key(metadata.original_names.get(name, name))
+        if packing.sequence is not None:
+            key = Key(packing.sequence, sequence=True)
+        if key in features:  # A table may repeat a column name, but a record cannot.
+            warn(f"Two columns were named {key.name!r}. The second is exported as {name!r}.")
+            key = Key(name, key.sequence)
+        features[key] = _Feature(key, _kind(shards, field), field, packing, flags.get(name))
+    return [features[key] for key in sorted(features)]
+
+
+def _packings(shards: ShardSet) -> dict[str, Packing]:
+    """Those that still apply: a schema may have changed a type, or left a companion out."""
+    fields, origin = shards.blueprint.schema.fields, shards.blueprint.metadata.origin
+    try:
+        stored = msgspec.convert(origin.get(ORIGIN, {}), dict[str, Packing])
+    except msgspec.ValidationError as error:
+        raise DataError(f"{shards.shards[0].path} has malformed metadata: {error}.") from None
+    return {
+        name: packing
+        for name, packing in stored.items()
+        if name in fields
+        and (not packing.json or fields[name].type == "string")
+        and (not packing.lengths or fields[name].type == "bytes")
+        and all(n in fields for n in (packing.lengths, packing.steps) if isinstance(n, str))
+    }
+
+
+def _kind(shards: ShardSet, field: Field) -> str:
+    if field.type == "float64" and not _fits_float32(shards, field.name):
+        warn(
+            f"TFRecord has no float64, and float32 would round {field.name!r}, so it is exported as "
+            "bytes. Read it with tf.io.decode_raw(value, tf.float64)."
+        )
+        return BYTES
+    return INTS if "int" in field.type else FLOATS if "float" in field.type else BYTES
+
+
+def _fits_float32(shards: ShardSet, name: str) -> bool:
+    columns = (shards.read(rows, [name])[name] for rows in shards.runs())
+    flat = (np.concatenate(c, axis=None) if c.dtype == object else c for c in columns)
+    return all(cast_exactly(values, np.float32) is not None for values in flat)
+
+
+def _split(whole: Any, sizes: Any) -> list[Any]:
+    if sizes.sum() != len(whole) or (sizes < 0).any():
+        raise ValueError("its parts do not add up to its length")
+    return cut(whole, sizes)

@@ -1,0 +1,150 @@
+"""TFRecord files of ``Example`` or ``SequenceExample`` messages."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from mindrecord.errors import DataError
+from mindrecord.format.batch import Batch, Ints
+from mindrecord.format.metadata import Metadata
+from mindrecord.format.schema import Schema
+from mindrecord.sources.base import (
+    PARTITION_BYTES,
+    Format,
+    OnError,
+    Partition,
+    RandomAccessSource,
+    Source,
+    fail,
+)
+from mindrecord.sources.tfrecord_finding import detect, find_splits
+from mindrecord.sources.tfrecord_framing import Record, RecordFile, RecordFiles
+from mindrecord.sources.tfrecord_layout import Layout, infer_layout
+from mindrecord.sources.tfrecord_survey import Survey
+
+_CELL_BYTES = 16  # What a row takes for each field, even if its record has no such feature.
+
+
+class _Inferred:
+    """One layout for all splits. It costs a pass over them, so it waits until it is needed."""
+
+    def __init__(self, files: RecordFiles, wanted: Schema | None, strict: bool) -> None:
+        self._files, self._wanted, self._strict = files, wanted, strict
+
+    @cached_property
+    def layout(self) -> Layout:
+        # What is passed over here is met again, and reported, by the scan.
+        on_error: OnError = fail if self._strict else lambda _: None
+        survey = Survey(self._files.scan(on_error), on_error)
+        if not survey.tallies:
+            path = self._files.files[0].path
+            raise self._files.first_fault() or DataError(f"{path} has no record with a feature.")
+        return infer_layout(survey, self._wanted)
+
+
+class StreamedRecords(Source):
+    """Files that are read from their start: compressed ones, or those with a damaged end."""
+
+    def __init__(self, files: RecordFiles, layout: Layout | _Inferred, strict: bool) -> None:
+        self._files, self._given, self._strict = files, layout, strict
+
+    @property
+    def _layout(self) -> Layout:
+        return self._given if isinstance(self._given, Layout) else self._given.layout
+
+    @cached_property
+    def schema(self) -> Schema:  # type: ignore[override]
+        return self._layout.schema
+
+    @cached_property
+    def metadata(self) -> Metadata:  # type: ignore[override]
+        return self._layout.metadata
+
+    @cached_property
+    def index_fields(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._layout.index_fields
+
+    def count(self) -> int:
+        if self._strict and (fault := self._files.first_fault()):
+            raise fault
+        return int(self._files.starts[-1])
+
+    def fingerprint(self) -> str:
+        return self._files.fingerprint()
+
+    def partitions(self) -> Sequence[Partition]:
+        return [
+            Partition(0, len(file), int(file.outline.offsets[-1]), number)
+            for number, file in enumerate(self._files.files)
+        ]
+
+    def scan(self, partition: Partition, on_error: OnError = fail) -> Iterator[Batch]:
+        records = self._files.files[partition.file].scan(on_error)
+        for run in in_runs(records, _CELL_BYTES * len(self.schema)):
+            yield from self._batches(run, on_error)
+
+    def _batches(self, records: Sequence[Record], on_error: OnError) -> Iterator[Batch]:
+        try:
+            batch = self._layout.batch(records, tuple(self.schema))
+        except DataError as error:
+            fault = error
+        else:
+            yield batch
+            return
+        if middle := len(records) // 2:
+            yield from self._batches(records[:middle], on_error)
+            yield from self._batches(records[middle:], on_error)
+        else:
+            on_error(fault)
+
+
+class PlainRecords(RandomAccessSource, StreamedRecords):
+    """Files in which any record can be reached by its offset."""
+
+    def __len__(self) -> int:
+        return int(self._files.starts[-1])
+
+    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
+        return self._layout.batch(self._files.read(rows), names)
+
+    def row_sizes(self) -> Ints:
+        sizes = np.concatenate([np.diff(file.outline.offsets) for file in self._files.files])
+        return sizes + _CELL_BYTES * len(self.schema)
+
+
+def open_tfrecord(
+    path: Path, *, wanted: Schema | None = None, on_error: OnError = fail
+) -> dict[str, Source]:
+    """A source for each split, all with one schema."""
+    splits = {name: list(map(RecordFile, paths)) for name, paths in find_splits(path).items()}
+    strict = on_error is fail
+    everything = RecordFiles([file for files in splits.values() for file in files])
+    layout = _Inferred(everything, wanted, strict)
+    return {name: source_of(files, layout, strict) for name, files in splits.items()}
+
+
+def source_of(
+    files: Sequence[RecordFile], layout: Layout | _Inferred, strict: bool = True
+) -> Source:
+    """Unless ``strict``, damage is left for the scan to report."""
+    records = RecordFiles(files)
+    streamed = records.compressed or records.first_fault()
+    return (StreamedRecords if streamed else PlainRecords)(records, layout, strict)
+
+
+def in_runs(records: Iterable[Record], overhead: int = _CELL_BYTES) -> Iterator[list[Record]]:
+    """A few megabytes at a time."""
+    run, size = [], 0
+    for record in records:
+        run.append(record)
+        size += len(record.payload) + overhead
+        if size >= PARTITION_BYTES:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
+
+
+FORMATS = (Format("tfrecord", detect, open_tfrecord),)
