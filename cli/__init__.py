@@ -30,15 +30,22 @@ class _Commands(click.Group):
             try:
                 return super().invoke(ctx)
             except UsageError as error:
-                raise click.UsageError(str(error)) from None
+                raise click.UsageError(_safe(error)) from None
             except BrokenPipeError:
                 raise  # Click ends quietly, as `| head` expects.
             except (MindRecordException, OSError) as error:
-                raise click.ClickException(str(error)) from None
+                raise click.ClickException(_safe(error)) from None
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+    click.echo(f"Warning: {_safe(message)}", err=True)
+
+
+def _safe(message: object) -> str:
+    """Messages quote file names and values, which must not drive the terminal."""
+    from mindrecord.cli.output import printable
+
+    return "\n".join(map(printable, str(message).split("\n")))
 
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:

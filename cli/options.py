@@ -23,3 +23,6 @@ path_argument = click.argument("path", type=click.Path())  # A str: Path would m
 split_option = click.option("--split", metavar="NAME", help="Use only this split of a folder.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace what is already there.")
+by_option = click.option(
+    "--by", metavar="FIELD", help="Count classes in this field, and not in the one that is found."
+)

@@ -8,29 +8,49 @@ from typing import Any
 
 import click
 
+from mindrecord.storage.summary import plural as plural
+
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+    """JSON has no NaN or infinity, so those become "NaN", "Infinity" and "-Infinity"."""
+    strict = json.loads(json.dumps(value), parse_constant=str)
+    for line in json.dumps(strict, indent=2, ensure_ascii=False).split("\n"):
+        click.echo(_escaped(line, json.dumps))
 
 
 def printable(text: str) -> str:
     """Escape control characters, so that a dataset's text cannot drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return _escaped(text, ascii)
+
+
+def print_title(name: str, facts: str, first: bool) -> None:
+    click.echo(("" if first else "\n") + f"{click.style(printable(name), bold=True)}: {facts}")
+
+
+def shorten(text: str, width: int) -> str:
+    text = printable(text[: width + 1])
+    if text_width(text) <= width:
+        return text
+    while text_width(text) >= width:
+        text = text[:-1]
+    return text + "…"
 
 
 def print_table(head: Sequence[str], rows: Sequence[Sequence[Any]], indent: str = "") -> None:
     """Aligned columns. Those of integers go to the right."""
     right = [all(isinstance(row[n], int) for row in rows) for n in range(len(head))]
     lines = [[_cell(value) for value in row] for row in [head, *rows]]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(text_width, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        gaps = [" " * (width - text_width(cell)) for cell, width in zip(line, widths, strict=True)]
         cells = [g + c if r else c + g for c, g, r in zip(line, gaps, right, strict=True)]
         click.secho(indent + "  ".join(cells).rstrip(), dim=number == 0)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+def text_width(text: str) -> int:
+    """How many columns of a terminal it takes."""
+    spacing = (char for char in text if not unicodedata.combining(char))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
 
 
 @contextmanager
@@ -46,5 +66,10 @@ def _cell(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else printable(str(value))
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
+def _escaped(text: str, quote: Callable[[str], str]) -> str:
+    if text.isprintable():
+        return text
+    return "".join(
+        char if char.isprintable() or unicodedata.category(char) == "Zs" else quote(char)[1:-1]
+        for char in text
+    )

@@ -1,0 +1,1 @@
+"""Shows datasets to people: values as text, statistics, and the page of ``mindrecord view``."""

@@ -1,0 +1,99 @@
+"""A dataset as one HTML page that needs no server and no network.
+
+The dataset's text reaches the page only as JSON, and the script sets it only as text.
+"""
+
+import base64
+import hashlib
+import json
+import random
+from collections import Counter
+from collections.abc import Callable, Mapping
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from mindrecord.format.batch import Ints
+from mindrecord.storage.shardset import ShardSet
+from mindrecord.storage.summary import field_notes
+from mindrecord.viewer.cards import CardMaker, Legend
+from mindrecord.viewer.cells import read_rows
+from mindrecord.viewer.statistics import Balance, survey
+
+
+def render_page(
+    title: str,
+    splits: Mapping[str, ShardSet],
+    *,
+    rows: int,
+    seed: int = 0,
+    by: str | None = None,
+    among: Mapping[str, Ints] | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> str:
+    """Show up to ``rows`` rows of each split, drawn from all or from those in ``among``."""
+    legend, parts = Legend(), []
+    for name, shards in splits.items():
+        balance = next(iter(survey(shards, by, progress).balances.values()), None)
+        rng = random.Random(seed)
+        if among is None:
+            sample = _sample(
+                len(shards), rows, rng, list(balance.examples.values()) if balance else []
+            )
+        else:
+            sample = among[name][_sample(len(among[name]), rows, rng, [])]
+        parts.append({"name": name, **_describe_split(shards, balance, sample, legend)})
+    colours = [[name, legend[name]] for part in parts for name, _ in part["counts"]]
+    return _fill({"title": title, "splits": parts, "colours": colours})
+
+
+def _sample(total: int, wanted: int, rng: random.Random, examples: list[int]) -> Ints:
+    """Rows in random order. Up to half are ``examples``, so that a rare class is seen too."""
+    examples = rng.sample(examples, min(len(examples), wanted // 2))
+    chosen = list(dict.fromkeys(examples + rng.sample(range(total), min(total, wanted))))[:wanted]
+    rng.shuffle(chosen)
+    return np.array(chosen, np.int64)
+
+
+def _describe_split(
+    shards: ShardSet, balance: Balance | None, sample: Ints, legend: Legend
+) -> dict[str, Any]:
+    blueprint = shards.blueprint
+    counts = {entry["name"]: entry["count"] for entry in balance.as_data()} if balance else {}
+    for name in counts:
+        legend[name]  # Colours are dealt in the order of the classes, whatever the sample.
+    make_card = CardMaker(blueprint, balance and balance.labels, legend)
+    # In stored order, so that each shard is visited once.
+    found = read_rows(shards, np.sort(sample), list(blueprint.schema))
+    cards = {number: {"row": number, **make_card(row)} for number, row in found}
+    if not balance:  # Classes that only masks hold are counted in the sample.
+        counts = dict(Counter(n for card in cards.values() for n in card["classes"]).most_common())
+    return {
+        "rows": len(shards),
+        "shards": len(shards.shards),
+        "bytes": sum(shard.header.stored_bytes for shard in shards.shards),
+        "description": blueprint.metadata.description,
+        "fields": [
+            {"name": name, "type": str(field), "notes": field_notes(blueprint, name)}
+            for name, field in blueprint.schema.fields.items()
+        ],
+        "classField": balance and balance.labels.field.name,
+        "counts": list(counts.items()),
+        "cards": [cards[number] for number in sample.tolist()],
+    }
+
+
+def _fill(data: dict[str, Any]) -> str:
+    page, style, script = (
+        files("mindrecord.viewer").joinpath(f"page.{kind}").read_text("utf-8")
+        for kind in ("html", "css", "js")
+    )
+    return Template(page).substitute(
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        # With no `<`, nothing can end the element that holds the data.
+        data=json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+    )
