@@ -179,6 +179,8 @@ def parse_header(text: bytes) -> Header:
     if stored.shard_id >= len(addresses):
         raise BadHeader("shard_id is not a position in shard_addresses")
     groups = tuple(_parse_groups(stored.page or [], blueprint.page_size))
+    if sum(group.rows for group in groups) > MAX_ROWS:
+        raise BadHeader(f"it counts more than {MAX_ROWS:,} rows")
     return Header(blueprint, groups, addresses, stored.shard_id, extras, stored.compression_size)
 
 
@@ -230,10 +232,10 @@ _DECODER = msgspec.json.Decoder(_Stored)
 
 
 def _parse_extras(stored: dict[str, Any] | None, text: bytes) -> Extras | None:
-    if stored is None:
-        return None
     signature = _DIGEST.fullmatch(text[-_DIGEST_LENGTH:])
-    if not signature or signature[1].decode() != digest(text[:-_DIGEST_LENGTH]):
+    if stored is None and not signature:
+        return None
+    if not stored or not signature or signature[1].decode() != digest(text[:-_DIGEST_LENGTH]):
         raise BadHeader("the header does not match its digest")
     # Extras of a later version are set aside: the file is still plain MindRecord.
     return msgspec.convert(stored, Extras) if stored.get("version") == EXTRAS_VERSION else None
@@ -255,7 +257,15 @@ def _parse_blueprint(
         raise BadHeader(f"page_size is {page_size}")
     if not set(index_fields) <= {field.name for field in schema.raw_fields}:
         raise BadHeader("an index field is not a scalar field of the schema")
+    if len(set(index_fields)) < len(index_fields):
+        raise BadHeader("an index field is listed twice")
     metadata = Metadata.from_desc(entry.desc)
+    if not metadata.classes.keys() <= schema.keys():
+        raise BadHeader("there are class names for a field that is not in the schema")
+    for name, shape in metadata.pixels.items():
+        if schema.get(name) != {"type": "bytes"} or not shape:
+            raise BadHeader(f"{name!r} cannot hold pixels")
+        Schema({name: {"type": "int32", "shape": shape}})  # Pixels obey the rules of arrays.
     statistics = msgspec.json.decode(statistics)
     return Blueprint(schema, index_fields, metadata, header_size, page_size, version, statistics)
 

@@ -1,12 +1,15 @@
 """The SQLite index beside each data file. MindSpore needs it; it can always be rebuilt."""
 
+import math
+import os
 import sqlite3
 import struct
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -27,6 +30,8 @@ _PLACE_COLUMNS = (
 _MAX_VARIABLES = 999  # The least that any SQLite allows in one statement.
 # From SQLite's file header: magic, page size, page count, user_version, application_id.
 _FILE_HEADER = struct.Struct(">16sH10xI28xI4xI")
+# SQLite has no checksums. Ours is the file's "schema cookie", which may be any number.
+_COOKIE = slice(40, 44)
 
 
 class Chunk(NamedTuple):
@@ -67,55 +72,124 @@ def write_index(path: Path, header: Header, chunks: Iterable[Chunk]) -> None:
             db.commit()
     except sqlite3.OperationalError as error:
         raise OSError(f"{path}: {error}") from error
+    with path.open("r+b") as file:
+        _, checksum = _checksums(file)
+        file.seek(_COOKIE.start)
+        file.write(checksum)
 
 
 def index_fault(path: Path, header: Header) -> str | None:
     """Say, at a glance, why the index at ``path`` does not serve its data file."""
     try:
-        with path.open("rb", buffering=0) as file:
-            magic, page_size, pages, stamp, _ = _FILE_HEADER.unpack(file.read(_FILE_HEADER.size))
-            size = file.seek(0, 2)
-        if magic != b"SQLite format 3\0" or size < pages * (2**16 if page_size == 1 else page_size):
-            return "is damaged"
+        if fault := fault_at_start(*_start_and_size(path), header, path.name.removesuffix(".db")):
+            return fault
         if header.extras:
-            name = path.name.removesuffix(".db")
-            return None if stamp == _stamp(header, name) else "is stale"
+            return None
         last_row = query(path, header, "SELECT coalesce(max(ROW_ID), -1) FROM INDEXES")
         return None if last_row == [(header.rows - 1,)] else "is stale"
     except FileNotFoundError:
         return "is missing"
-    except (OSError, struct.error, sqlite3.Error):
+    except (OSError, sqlite3.Error):
         return "is damaged"
 
 
-def was_ours(path: Path) -> bool:
-    """Whether we made this index. The mark outlives an append by MindSpore."""
-    with path.open("rb", buffering=0) as file:
-        return bool(_FILE_HEADER.unpack(file.read(_FILE_HEADER.size))[-1] == _APPLICATION_ID)
+def fault_at_start(start: bytes | memoryview, size: int, header: Header, name: str) -> str | None:
+    """What an index's first bytes and its size say against it, for the data file ``name``."""
+    if len(start) < _FILE_HEADER.size:
+        return "is damaged"
+    magic, page_size, pages, stamp, _ = _FILE_HEADER.unpack_from(start)
+    if magic != b"SQLite format 3\0" or size < pages * (2**16 if page_size == 1 else page_size):
+        return "is damaged"
+    return "is stale" if header.extras and stamp != _stamp(header, name) else None
 
 
-def read_blob_sizes(path: Path, header: Header) -> Ints | None:
-    """Each row's blob entry size according to the index, or None if it has no sound answer."""
-    sizes = "SELECT PAGE_OFFSET_BLOB_END - PAGE_OFFSET_BLOB AS size FROM INDEXES ORDER BY ROW_ID"
+def checked_index_fault(path: Path, header: Header) -> str | None:
+    """As ``index_fault``, but read all of an index of ours, so that its answers can be trusted."""
+    fault = index_fault(path, header)
+    if fault or not header.extras:
+        return fault
+    with path.open("rb") as file:
+        stored, actual = _checksums(file)
+    return None if stored == actual else "is damaged"
+
+
+def thorough_index_fault(path: Path, header: Header, chunks: Iterable[Chunk]) -> str | None:
+    """As ``index_fault``, but compare every cell with what ``write_index`` would put there."""
+    if fault := checked_index_fault(path, header):
+        return fault
+    fields = [f'"{name}_0"' for name in header.blueprint.index_fields]
+    # Qualified, because SQLite takes a quoted name that is no column for a string.
+    columns = ", ".join(f"INDEXES.{name}" for name in ["ROW_ID", *_PLACE_COLUMNS, *fields])
+    select = f"SELECT {columns} FROM INDEXES WHERE ROW_ID BETWEEN ? AND ? ORDER BY ROW_ID"
     try:
-        [(text,)] = query(path, header, f"SELECT group_concat(CAST(size AS INT)) FROM ({sizes})")
+        if query(path, header, "PRAGMA integrity_check(1)") != [("ok",)]:
+            return "is damaged"
+        if query(path, header, "SELECT NAME FROM SHARD_NAME") != [(path.name.removesuffix(".db"),)]:
+            return "belongs to another file"
+        for chunk in chunks:
+            found = query(path, header, select, chunk.rows[[0, -1]].tolist())
+            wanted = list(zip(*_cells(header, chunk), strict=True))
+            if found != wanted and not (
+                len(found) == len(wanted) and all(map(_stands_for, chain(*found), chain(*wanted)))
+            ):
+                return "does not match the rows"
+    except sqlite3.Error:
+        return "is damaged"
+    return None
+
+
+def was_ours(path: Path) -> bool:
+    """Whether we made this sound index. The mark outlives an append by MindSpore."""
+    return bool(_FILE_HEADER.unpack(_start_and_size(path)[0])[-1] == _APPLICATION_ID)
+
+
+def read_sizes(path: Path, header: Header, kind: str) -> Ints | None:
+    """The size of each row's raw or blob entry, or None if the index has no sound answer."""
+    size = f"PAGE_OFFSET_{kind.upper()}_END - PAGE_OFFSET_{kind.upper()}"
+    sizes = f"SELECT coalesce(CAST({size} AS INT), 0) AS size FROM INDEXES ORDER BY ROW_ID"
+    try:
+        [(text,)] = query(path, header, f"SELECT group_concat(size) FROM ({sizes})")
     except sqlite3.Error:
         return None
     found = np.fromstring(text or "", np.int64, sep=",")
-    sound = len(found) == header.rows and PREFIX <= found.min() <= found.max() < 2**32
+    sound = 0 < len(found) == header.rows and PREFIX <= found.min() <= found.max() < 2**32
     return found if sound else None
 
 
 def query(path: Path, header: Header, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
     """Run ``sql`` with no lock and no side file. Raises ``sqlite3.Error``."""
     # A table may really be an endless view, so the work is capped.
-    steps_left = iter(range(10 + header.rows // 50))
+    steps_left = iter(range(10 + header.rows * (10 + len(header.blueprint.index_fields)) // 500))
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as db:
         db.set_progress_handler(lambda: next(steps_left, None) is None, 10_000)
         try:
             return db.execute(sql, parameters).fetchall()
         except (UnicodeDecodeError, MemoryError) as error:  # How some damage surfaces.
             raise sqlite3.DatabaseError(error) from error
+
+
+def _start_and_size(path: Path) -> tuple[bytes, int]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # A FIFO must not hang us.
+    try:
+        return os.pread(descriptor, _FILE_HEADER.size, 0), os.lseek(descriptor, 0, os.SEEK_END)
+    finally:
+        os.close(descriptor)
+
+
+def _checksums(file: BinaryIO) -> tuple[bytes, bytes]:
+    """The checksum that an index holds, and the one that it should."""
+    start = file.read(_COOKIE.stop)
+    crc = zlib.crc32(start[: _COOKIE.start])
+    while piece := file.read(2**20):
+        crc = zlib.crc32(piece, crc)
+    return start[_COOKIE], (crc % 2**31).to_bytes(4, "big")
+
+
+def _stands_for(cell: object, value: object) -> bool:
+    """MindSpore indexes a float by 15 digits, and a string up to its first NUL."""
+    if isinstance(value, float) and isinstance(cell, int | float):
+        return math.isclose(cell, value, rel_tol=1e-14)
+    return cell == value or (isinstance(value, str) and cell == value.partition("\0")[0])
 
 
 def _stamp(header: Header, name: str | None = None) -> int:

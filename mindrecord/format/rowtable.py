@@ -1,5 +1,6 @@
 """The row table: where each row's two entries lie and, in our files, their checksums."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,21 +29,25 @@ def find_places(header: Header, file: memoryview, blob_sizes: Ints | None = None
     ``blob_sizes`` from the index saves the steps through the blob pages. Raises ``BadRecord``.
     """
     table = np.empty(header.rows, PLACES)
+    for kind, rows, start, size in page_runs(header):
+        if kind == "blob" and blob_sizes is not None:
+            sizes = blob_sizes[rows]
+        else:
+            sizes = _walk(file[start : start + size], rows)
+        if sizes.sum() != size:
+            raise BadRecord(rows.start, "the records from here on do not fill their page")
+        table[f"{kind}_offset"][rows] = start + sizes.cumsum() - sizes
+        table[f"{kind}_size"][rows] = sizes
+    return table
+
+
+def page_runs(header: Header) -> Iterator[tuple[str, slice, int, int]]:
+    """For each group's raw and blob entries: the kind, the rows, the file offset and the size."""
+    page_start = header.blueprint.page_start
     for group in header.groups:
         rows = slice(group.first_row, group.first_row + group.rows)
-        raw_start = header.blueprint.page_start(group.raw_page) + group.raw_offset
-        blob_start = header.blueprint.page_start(group.blob_page)
-        for kind, start, size, sizes in (
-            ("raw", raw_start, group.raw_size, None),
-            ("blob", blob_start, group.blob_size, None if blob_sizes is None else blob_sizes[rows]),
-        ):
-            if sizes is None:
-                sizes = _walk(file[start : start + size], rows)
-            if sizes.sum() != size:
-                raise BadRecord(rows.start, "the records from here on do not fill their page")
-            table[f"{kind}_offset"][rows] = start + sizes.cumsum() - sizes
-            table[f"{kind}_size"][rows] = sizes
-    return table
+        yield "raw", rows, page_start(group.raw_page) + group.raw_offset, group.raw_size
+        yield "blob", rows, page_start(group.blob_page), group.blob_size
 
 
 def _walk(page: memoryview, rows: slice) -> Ints:

@@ -3,15 +3,19 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
+from string import digits
+from typing import NamedTuple
 
 from mindrecord.errors import DamageError, DataError, UsageError, warn
 from mindrecord.format.index import index_fault, index_path, was_ours
 from mindrecord.storage.naming import SUFFIX, common_start, dataset_name, split_name
+from mindrecord.storage.remote import is_url
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.shardset import ShardSet
-from mindrecord.storage.transaction import check_settled
+from mindrecord.storage.transaction import check_local, check_settled
 
 PathLike = str | os.PathLike[str]
 Location = PathLike | Sequence[PathLike]
@@ -19,71 +23,101 @@ Location = PathLike | Sequence[PathLike]
 _SHARD_NAME = re.compile(rf"{re.escape(SUFFIX)}\d*$")
 
 
+class Lost(NamedTuple):
+    """Holds the place of a shard that is missing, has no sound header, or is of another run."""
+
+    name: str
+    error: DataError
+
+
+Members = list[Shard | Lost]
+
+
 def open_shards(location: Location, split: str | None = None, verify: bool = True) -> ShardSet:
     """One shard finds the rest, a list means just those, and a folder means one of its splits."""
-    if isinstance(location, str | os.PathLike) and Path(location).is_dir():
-        splits = find_splits(Path(location))
-        return _checked(splits[choose_split(location, splits, split)], verify)
-    if split is not None:
-        raise UsageError(f"A split can be chosen in a folder only, and {location} is not one.")
+    if is_url(location):
+        from mindrecord.storage.remote import finding
+
+        return finding.open_shards(location, split, verify)
+    return _checked(whole(find_members(location, split)), verify)
+
+
+def open_splits(location: PathLike, split: str | None = None) -> dict[str, ShardSet]:
+    """Every split of a folder, or just ``split``; or the one dataset of a shard."""
+    if is_url(location):
+        from mindrecord.storage.remote import finding
+
+        return finding.open_splits(location, split)
+    splits = members_by_split(location, split)
+    return {name: _checked(whole(members), verify=True) for name, members in splits.items()}
+
+
+def is_dataset(location: PathLike) -> bool:
+    """Whether ``location`` means MindRecord data, sound or not, and not a raw source."""
+    if is_url(location):
+        from mindrecord.storage.remote import finding
+
+        return finding.is_dataset(location)
+    path = Path(location)
+    if path.is_dir():
+        check_settled(path)
+        return bool(candidates(_file_names(path)))
+    if _SHARD_NAME.search(path.name) or index_path(path).exists() or path.suffix == ".db":
+        return True
+    return isinstance(_try(_first_shard(path)), Shard)
+
+
+def find_members(location: Location, split: str | None = None) -> Members:
+    """As ``open_shards``, but a shard that cannot be opened is no error yet."""
+    check_local(location)
     if isinstance(location, str | os.PathLike):
-        path = Path(location).absolute()
-        check_settled(path.parent, [path.name])
-        return _checked(linked_shards(Shard(_first_shard(path))), verify)
+        splits = members_by_split(location, split)
+        if len(splits) > 1:
+            whole(chain(*splits.values()))  # Without their headers, shards can pass for splits.
+        return splits[choose_split(location, splits, split)]
+    refuse_split(location, split)
     paths = [Path(path).absolute() for path in location]
     if not paths:
         raise UsageError("The list of files is empty.")
     for folder in {path.parent for path in paths}:
         check_settled(folder, [path.name for path in paths])
-    return _checked([Shard(path) for path in paths], verify)
+    return of_one_run([_try(path) for path in paths])
 
 
-def open_splits(location: PathLike, split: str | None = None) -> dict[str, ShardSet]:
-    """Every split of a folder, or just ``split``; or the one dataset of a shard."""
-    path = Path(location)
-    if not path.is_dir():
-        shards = open_shards(path, split)
-        return {split_name(dataset_name([shard.path.name for shard in shards.shards])): shards}
-    splits = find_splits(path)
-    names = list(splits) if splits and split is None else [choose_split(path, splits, split)]
-    return {name: _checked(splits[name], verify=True) for name in names}
+def members_by_split(location: PathLike, split: str | None = None) -> dict[str, Members]:
+    """As ``open_splits``, but a shard that cannot be opened is no error yet."""
+    check_local(location)
+    found = _look(Path(location).absolute(), split)
+    if any(isinstance(member, Lost) for member in chain(*found.values())):
+        found = _look(Path(location).absolute(), split)  # A commit may have overtaken us.
+    return found
 
 
-def is_dataset(location: PathLike) -> bool:
-    """Whether ``location`` means MindRecord data, sound or not, and not a raw source."""
-    path = Path(location)
-    if path.is_dir():
-        check_settled(path)
-        return any(_candidates(path))
-    if _SHARD_NAME.search(path.name) or index_path(path).exists() or path.suffix == ".db":
-        return True
-    try:
-        Shard(_first_shard(path))
-    except DataError:
-        return False
-    return True
+def whole(members: Iterable[Shard | Lost]) -> list[Shard]:
+    shards = []
+    for member in members:
+        if isinstance(member, Lost):
+            raise member.error
+        shards.append(member)
+    return shards
 
 
-def find_splits(folder: Path) -> dict[str, list[Shard]]:
-    folder = folder.absolute()
-    check_settled(folder)
-    by_split: dict[str, list[list[Shard]]] = defaultdict(list)
-    seen: set[Path] = set()
-    for path in sorted(_candidates(folder), key=lambda path: (len(path.name), path.name)):
-        if path not in seen:
-            shards = linked_shards(Shard(path))
-            seen.update(shard.path for shard in shards)
-            by_split[split_name(dataset_name([shard.path.name for shard in shards]))].append(shards)
+def candidates(names: Collection[str]) -> list[str]:
+    """Which of a folder's files are meant as data files."""
+    present = set(names)
+    return [
+        name
+        for name in sorted(present, key=lambda name: (len(name), name))
+        if not name.startswith(".") and (_SHARD_NAME.search(name) or f"{name}.db" in present)
+    ]
 
-    splits = {}
-    for name, datasets in by_split.items():
-        # MindSpore's parallel writer leaves numbered files that are not linked.
-        pieces = all(len(shards) == 1 and shards[0].path.name[-1].isdigit() for shards in datasets)
-        if pieces or len(datasets) == 1:
-            splits[name] = [shard for shards in datasets for shard in shards]
-        else:
-            splits.update({shards[0].path.name: shards for shards in datasets})
-    return dict(sorted(splits.items()))
+
+def group_splits(
+    names: Collection[str], open_shard: Callable[[str], Shard]
+) -> dict[str, list[Shard]]:
+    """The shards of each split, from the names of all the files in a folder."""
+    splits = _splits(_datasets(candidates(names), open_shard))
+    return {name: whole(members) for name, members in splits.items()}
 
 
 def choose_split(folder: PathLike, splits: Iterable[str], split: str | None) -> str:
@@ -100,50 +134,187 @@ def choose_split(folder: PathLike, splits: Iterable[str], split: str | None) -> 
 
 def linked_shards(member: Shard) -> list[Shard]:
     """All the shards of ``member``'s dataset, in order."""
-    header = member.header
-    shards = []
-    for number, name in enumerate(_present_names(member)):
-        path = member.path.with_name(name)
-        if not path.exists():
-            raise DataError(f"{path} is missing. It is shard {number} of {member.path.name}.")
-        shard = member if number == header.shard_id else Shard(path)
-        theirs, ours = shard.header.extras, header.extras
-        if (shard.header.addresses, shard.header.shard_id) != (header.addresses, number) or (
-            theirs and theirs.dataset_id
-        ) != (ours and ours.dataset_id):
-            raise DamageError(f"{path} and {member.path.name} come from different runs.")
-        shards.append(shard)
-    return shards
+    return whole(_linked(member))
+
+
+def is_shard_of(name: str, shard: Shard) -> bool:
+    """``data1`` may be a dataset of its own, and not a shard of ``data``."""
+    addresses = shard.header.addresses
+    return len(addresses) > 1 and dataset_name(addresses) == name and shard.name in addresses
 
 
 def files_of(folder: Path, name: str) -> list[str]:
     """The data files and indexes of whatever dataset was written as ``name`` in ``folder``."""
     numbered = re.compile(rf"{re.escape(name)}\d+")
-    found = [name]
-    for entry in filter(numbered.fullmatch, os.listdir(folder)):
-        try:
-            addresses = Shard(folder / entry).header.addresses
-        except DataError:
-            continue
-        # `data1` may be a dataset of its own, and not a shard of `data`.
-        if len(addresses) > 1 and dataset_name(addresses) == name and entry in addresses:
-            found.append(entry)
-    return [
-        file for data in found for file in (data, f"{data}.db") if os.path.lexists(folder / file)
+    members = [_try(folder / entry) for entry in filter(numbered.fullmatch, os.listdir(folder))]
+    sound = [member for member in members if isinstance(member, Shard)]
+    found = [shard for shard in sound if is_shard_of(name, shard)]
+    listed = set(chain(*{shard.header.addresses for shard in found}))
+    unreadable = [
+        member.name
+        for member in members
+        if isinstance(member, Lost) and (member.name in listed or name.endswith(SUFFIX))
     ]
+    return [
+        file
+        for data in [name, *(shard.name for shard in found), *unreadable]
+        for file in (data, f"{data}.db")
+        if os.path.lexists(folder / file)
+    ]
+
+
+def _look(path: Path, split: str | None) -> dict[str, Members]:
+    if not path.is_dir():
+        refuse_split(path, split)
+        check_settled(path.parent, [path.name])
+        members = _dataset_of(_first_shard(path))
+        return {_split_of(members): members}
+    check_settled(path)
+    splits = _splits(_datasets(candidates(_file_names(path)), lambda name: Shard(path / name)))
+    if splits and split is None:
+        return splits
+    if split not in splits:
+        whole(chain(*splits.values()))
+    chosen = choose_split(path, splits, split)
+    return {chosen: splits[chosen]}
+
+
+def _dataset_of(path: Path) -> Members:
+    member = _try(path)
+    if isinstance(member, Shard):
+        return _linked(member)
+    # Its neighbours may still know it.
+    stem = path.name.rstrip(digits)
+    names = [name for name in _file_names(path.parent) if name.rstrip(digits) == stem]
+    for members in _datasets(sorted(names), lambda name: Shard(path.with_name(name))):
+        names = [other.name for other in members]
+        if len(names) > 1 and (path.name in names or path.name == dataset_name(names)):
+            return members
+    return [member]
+
+
+def _datasets(names: Sequence[str], open_shard: Callable[[str], Shard]) -> list[Members]:
+    datasets: list[Members] = []
+    seen: set[str] = set()
+    unreadable = []
+    for name in names:
+        if name not in seen:
+            try:
+                datasets.append(_linked(open_shard(name)))
+                seen.update(member.name for member in datasets[-1])
+            except DataError as error:
+                unreadable.append(Lost(name, error))
+    return datasets + [[lost] for lost in unreadable if lost.name not in seen]
+
+
+def _splits(datasets: list[Members]) -> dict[str, Members]:
+    by_split: dict[str, list[Members]] = defaultdict(list)
+    for members in datasets:
+        by_split[_split_of(members)].append(members)
+    splits = {}
+    for name, sets in by_split.items():
+        if len(sets) == 1:
+            splits[name] = sets[0]
+        elif all(len(members) == 1 and members[0].name[-1] in digits for members in sets):
+            splits[name] = _in_sequence([piece for (piece,) in sets])
+        else:
+            for members in sets:
+                sound = (member for member in members if isinstance(member, Shard))
+                splits[next(sound, members[0]).name] = members
+    return dict(sorted(splits.items()))
+
+
+def _in_sequence(pieces: Members) -> Members:
+    """MindSpore's parallel writer leaves files that nothing links but their numbers."""
+
+    def number(piece: Shard | Lost) -> int:
+        return int(piece.name.removeprefix(piece.name.rstrip(digits)))
+
+    pieces = sorted(pieces, key=number)
+    members = pieces[:1]
+    for before, piece in pairwise(pieces):
+        if number(piece) > number(before) + 1:
+            stem = before.name.rstrip(digits)
+            name = f"{stem}{number(before) + 1:0{len(before.name) - len(stem)}}"
+            error = DamageError(f"{name} is missing, between {before.name} and {piece.name}.")
+            members.append(Lost(name, error))
+        members.append(piece)
+    return members
+
+
+def _linked(member: Shard, may_yield: bool = True) -> Members:
+    members: Members = []
+    strangers = []
+    for number, name in enumerate(_present_names(member)):
+        try:
+            if not member.has_sibling(name):
+                path = member.path.with_name(name)
+                raise DamageError(f"{path} is missing. It is shard {number} of {member.name}.")
+            shard = member if number == member.header.shard_id else member.sibling(name)
+            if (_run(shard), shard.header.shard_id) != (_run(member), number):
+                strangers.append(shard)
+                raise _different_runs(shard, member)
+            members.append(shard)
+        except DataError as error:
+            members.append(Lost(name, error))
+    if may_yield and len(strangers) > len(members) / 2:
+        # Then it is likely `member` that does not belong.
+        other = strangers[0]
+        if other.header.addresses == member.header.addresses and is_in_place(other):
+            return _linked(other, may_yield=False)
+    return members
+
+
+def is_in_place(shard: Shard) -> bool:
+    """Whether a shard has the name that its header gives it."""
+    return shard.name == shard.header.addresses[shard.header.shard_id]
+
+
+def of_one_run(members: Members) -> Members:
+    """A list may join datasets, but not two versions of one."""
+    firsts: dict[tuple[Path, str], Shard] = {}
+    for number, shard in enumerate(members):
+        if isinstance(shard, Shard) and is_in_place(shard):
+            first = firsts.setdefault((shard.path.parent, shard.header.addresses[0]), shard)
+            if _run(first) != _run(shard):
+                members[number] = Lost(shard.name, _different_runs(shard, first))
+    return members
+
+
+def _run(shard: Shard) -> tuple[tuple[str, ...], str | None]:
+    return shard.header.addresses, shard.header.extras and shard.header.extras.dataset_id
+
+
+def _different_runs(stranger: Shard, member: Shard) -> DamageError:
+    return DamageError(f"{stranger.path} and {member.name} come from different runs.")
+
+
+def _split_of(members: Members) -> str:
+    return split_name(dataset_name([member.name for member in members]))
+
+
+def refuse_split(location: Location, split: str | None) -> None:
+    if split is not None:
+        raise UsageError(f"A split can be chosen in a folder only, and {location} is not one.")
+
+
+def _try(path: Path) -> Shard | Lost:
+    try:
+        return Shard(path)
+    except DataError as error:
+        return Lost(path.name, error)
+
+
+def _file_names(folder: Path) -> list[str]:
+    if not folder.is_dir():
+        return []
+    return [entry.name for entry in os.scandir(folder) if entry.is_file()]
 
 
 def _first_shard(path: Path) -> Path:
     """The name given to a writer also opens a dataset that came out in several shards."""
     numbered = (path.with_name(path.name + "0" * width) for width in (1, 2, 3))
     return path if path.exists() else next(filter(Path.is_file, numbered), path)
-
-
-def _candidates(folder: Path) -> Iterator[Path]:
-    names = {entry.name for entry in os.scandir(folder) if entry.is_file()}
-    for name in names:
-        if not name.startswith(".") and (_SHARD_NAME.search(name) or f"{name}.db" in names):
-            yield folder / name
 
 
 def _present_names(member: Shard) -> Sequence[str]:
@@ -169,7 +340,7 @@ def _present_names(member: Shard) -> Sequence[str]:
             f"{member.path} was {own}, one of {len(addresses)} shards, and its new name does not "
             "lead to the others. Give the files as a list."
         )
-    return max(guesses, key=lambda names: sum(member.path.with_name(n).exists() for n in names))
+    return max(guesses, key=lambda names: sum(map(member.has_sibling, names)))
 
 
 def _checked(shards: list[Shard], verify: bool) -> ShardSet:
@@ -182,8 +353,12 @@ def _checked(shards: list[Shard], verify: bool) -> ShardSet:
 def _notice(shard: Shard) -> str | None:
     """What is amiss with a shard that reads correctly all the same."""
     header, index = shard.header, index_path(shard.path)
-    if shard.path.name != header.addresses[header.shard_id]:
+    if not is_in_place(shard):
         trouble = f"{shard.path} was renamed from {header.addresses[header.shard_id]}"
+    elif shard.secrets:
+        if index.exists():
+            return None  # To see more, we would have to decrypt it.
+        trouble = f"{index} is missing"
     elif fault := index_fault(index, header):
         trouble = f"{index} {fault}"
     elif not header.extras and was_ours(index):

@@ -9,7 +9,8 @@ from mindrecord.errors import DataError
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import MAX_SHARDS, Blueprint
 from mindrecord.format.values import Misfit
-from mindrecord.storage.discovery import open_shards
+from mindrecord.storage import encryption
+from mindrecord.storage.discovery import find_members, open_shards, whole
 from mindrecord.storage.naming import dataset_name
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.shard_writer import ShardWriter
@@ -67,14 +68,43 @@ class Draft:
 
 def lock_dataset(path: Path, split: str | None = None) -> tuple[Transaction, list[Shard]]:
     """Take the write lock on an existing dataset, and return its shards as they are under it."""
-    finish_interrupted(path if path.is_dir() else path.parent)
-    paths = [shard.path for shard in open_shards(path, split).shards]
-    transaction = Transaction(paths[0].parent, [dataset_name([path.name for path in paths])])
+    transaction = lock(path, split)
     try:
-        return transaction, list(open_shards(path, split).shards)
+        shards = list(open_shards(path, split).shards)
+        check_same_secrecy(shards)
     except BaseException:
         transaction.close()
         raise
+    return transaction, shards
+
+
+def lock(path: Path, split: str | None = None, *other_names: str) -> Transaction:
+    """Take the write lock on an existing dataset, and on ``other_names`` in its folder."""
+    finish_interrupted(folder := folder_of(path))
+    members = find_members(path, split)
+    if not folder.is_dir():
+        whole(members)
+    names = [member.name for member in members]
+    transaction = Transaction(folder, [dataset_name(names), *other_names])
+    transaction.model = folder / names[0]
+    return transaction
+
+
+def folder_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
+def check_same_secrecy(shards: Sequence[Shard]) -> None:
+    """A change to a dataset must neither encrypt nor decrypt it in passing."""
+    has_key = bool(encryption.current().key)
+    for shard in shards:
+        if has_key and not shard.secrets:
+            raise DataError(
+                f"{shard.path} is not encrypted, but a key is set. To change it, unset the key; "
+                "`mindrecord merge` makes an encrypted copy."
+            )
+        if shard.secrets and not has_key:
+            raise DataError(f"{shard.path} is encrypted. To change it, call set_enc_key.")
 
 
 def continued_names(old: Sequence[Shard], total: int) -> list[str]:

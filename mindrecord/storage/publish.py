@@ -1,7 +1,7 @@
 """Turns shards that were written independently into one linked, indexed dataset."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +11,18 @@ import msgspec
 from mindrecord.errors import DataError
 from mindrecord.format import pages
 from mindrecord.format.decoding import Form
-from mindrecord.format.header import MAX_ROWS, MAX_SHARDS, Blueprint, Header
+from mindrecord.format.header import (
+    MAX_ROWS,
+    MAX_SHARDS,
+    PREFIX,
+    BadHeader,
+    Blueprint,
+    Header,
+    json_length,
+    parse_header,
+)
 from mindrecord.format.index import Chunk, index_fault, index_path, write_index
+from mindrecord.storage import encryption
 from mindrecord.storage.discovery import files_of
 from mindrecord.storage.naming import shard_names
 from mindrecord.storage.shard import Shard
@@ -23,10 +33,12 @@ from mindrecord.storage.transaction import Transaction
 _PAGE_LIST_BYTES = 2**14  # Ample for the few dozen pages of a small shard.
 
 
-def check_absent(folder: Path, name: str, names: Iterable[str] = ()) -> None:
-    """Refuse to replace the dataset ``name``, or any file in ``names``."""
-    taken = files_of(folder, name) or [n for n in names if os.path.lexists(folder / n)]
-    if taken:
+def check_absent(
+    folder: Path, name: str, names: Iterable[str] = (), own: Collection[str] = ()
+) -> None:
+    """Refuse to replace the dataset ``name``, or any file in ``names``, but for ``own``."""
+    found = files_of(folder, name) + [n for n in names if os.path.lexists(folder / n)]
+    if taken := [file for file in found if file not in own]:
         raise DataError(
             f"{folder / taken[0]} already exists. To replace it, ask for that: "
             "--overwrite on the command line, overwrite=True in Python."
@@ -34,26 +46,44 @@ def check_absent(folder: Path, name: str, names: Iterable[str] = ()) -> None:
 
 
 def publish(
-    transaction: Transaction, name: str, shards: Sequence[Shard], overwrite: bool, fit: bool = True
+    transaction: Transaction,
+    name: str,
+    shards: Sequence[Shard],
+    overwrite: bool,
+    fit: bool = True,
+    own: Sequence[Shard] = (),
 ) -> None:
     """Have ``transaction`` make ``shards`` the dataset ``name`` when it commits."""
     names = shard_names(name, len(shards))
-    if overwrite:
-        for old in files_of(transaction.folder, name):
-            transaction.remove(old)
-    else:
-        check_absent(transaction.folder, name, names)
+    clear(transaction, name, names, overwrite, own)
     link(transaction, shards, names, fit)
 
 
+def clear(
+    transaction: Transaction, name: str, names: Sequence[str], overwrite: bool, own: Sequence[Shard]
+) -> None:
+    """Make room for the dataset ``name``. ``own``, its former self, goes without ``overwrite``."""
+    old = {file for shard in own for file in (shard.name, index_path(shard.path).name)}
+    if overwrite:
+        old.update(files_of(transaction.folder, name))
+    else:
+        check_absent(transaction.folder, name, names, old)
+    for file in old:
+        transaction.remove(file)
+
+
 def link(
-    transaction: Transaction, shards: Sequence[Shard], names: Sequence[str], fit: bool
+    transaction: Transaction,
+    shards: Sequence[Shard],
+    names: Sequence[str],
+    fit: bool,
+    reindex: bool = False,
 ) -> None:
     """Stage ``shards`` as one dataset with the file names ``names``.
 
     Staged shards are finished where they lie, and one that is already in its place gets only a
     new header. Any other is copied, as is one whose sizes must change. With ``fit``, a small
-    dataset gets a small header and small pages.
+    dataset gets a small header and small pages. With ``reindex``, no old index is kept.
     """
     if len(shards) > MAX_SHARDS or sum(map(len, shards)) > MAX_ROWS:
         raise DataError(f"A dataset has {MAX_SHARDS:,} shards and {MAX_ROWS:,} rows at most.")
@@ -62,7 +92,7 @@ def link(
         shards = [
             shard
             if _can_stay(transaction, shard, name, blueprint)
-            else _copy(transaction, shard, blueprint)
+            else stage_copy(transaction, shard, blueprint)
             for shard, name in zip(shards, names, strict=True)
         ]
         headers = _linked_headers(shards, names, blueprint)
@@ -79,22 +109,48 @@ def link(
         steps = [disk.submit(_stage_data, transaction, *pair) for pair in pairs]
         for shard, header in pairs:
             index = index_path(transaction.folder / header.addresses[header.shard_id])
-            if _is_staged(transaction, shard) or index_fault(index, header):
+            if reindex or _is_staged(transaction, shard) or index_fault(index, header):
                 staged = build_index(transaction.new_path(), shard, header)
-                steps.append(disk.submit(transaction.install, staged, index.name))
+                steps.append(disk.submit(_install_index, transaction, staged, index.name))
         for step in steps:
             step.result()
 
 
+def move(transaction: Transaction, shards: Sequence[Shard], names: Sequence[str]) -> None:
+    """Stage new names for a dataset in the transaction's folder.
+
+    Only headers and indexes are written, unless a file cannot be changed where it lies.
+    """
+    headers = [
+        replace(shard.header, addresses=tuple(names), shard_id=number)
+        for number, shard in enumerate(shards)
+    ]
+    links = [transaction.new_path() for _ in shards]
+    is_linked = all(len(shard.header.addresses) == len(shards) for shard in shards)
+    if (
+        not is_linked
+        or not all(map(_takes_header, shards, headers))
+        or not _link_all(shards, links)
+    ):
+        link(transaction, shards, names, fit=False, reindex=True)
+        return
+    for shard, header, staged, name in zip(shards, headers, links, names, strict=True):
+        transaction.install(staged, name)
+        transaction.patch(name, _header_bytes(shard, header))
+        index = build_index(transaction.new_path(), shard, header)
+        _install_index(transaction, index, index_path(Path(name)).name)
+
+
 def build_index(path: Path, shard: Shard, header: Header) -> Path:
     """Write ``shard``'s index from its data file alone, under the name that ``header`` gives it."""
-    source, fields = ShardSet([shard]), header.blueprint.index_fields
-    chunks = (
-        Chunk(rows, shard.table[rows], source.read(rows, fields, Form.WIDE))
-        for rows in shard.runs(blobs=False)
-    )
-    write_index(path, header, chunks)
+    write_index(path, header, index_chunks(shard, header.blueprint.index_fields))
     return path
+
+
+def index_chunks(shard: Shard, fields: Sequence[str]) -> Iterator[Chunk]:
+    source = ShardSet([shard])
+    for rows in shard.runs(blobs=False):
+        yield Chunk(rows, shard.table[rows], source.read(rows, fields, Form.WIDE))
 
 
 def _common_blueprint(shards: Sequence[Shard], names: Sequence[str], fit: bool) -> Blueprint:
@@ -124,17 +180,42 @@ def _can_stay(transaction: Transaction, shard: Shard, name: str, blueprint: Blue
     sizes_agree = (own.header_size, own.page_size) == (blueprint.header_size, blueprint.page_size)
     if not sizes_agree or not shard.header.extras:
         return False
-    # A new header must not reach through a link into someone's backup.
     return _is_staged(transaction, shard) or (
         shard.path == transaction.folder / name
         and own.index_fields == blueprint.index_fields
+        and not _secrets(transaction).key
+        and _can_be_patched(shard)
+    )
+
+
+def _can_be_patched(shard: Shard) -> bool:
+    # A new header must not reach through a link into someone's backup.
+    return (
+        not shard.secrets
         and not shard.path.is_symlink()
         and shard.path.stat().st_nlink == 1
         and os.access(shard.path, os.W_OK)
     )
 
 
-def _copy(transaction: Transaction, shard: Shard, blueprint: Blueprint) -> Shard:
+def _takes_header(shard: Shard, header: Header) -> bool:
+    """Whether ``header`` fits, and our way of writing it can describe another writer's pages."""
+    try:
+        return _can_be_patched(shard) and parse_header(header.encode()[PREFIX:]) == header
+    except BadHeader:
+        return False
+
+
+def _link_all(shards: Sequence[Shard], links: Sequence[Path]) -> bool:
+    try:
+        for shard, path in zip(shards, links, strict=True):
+            os.link(shard.path, path)
+    except OSError:  # Not every file system has hard links.
+        return False
+    return True
+
+
+def stage_copy(transaction: Transaction, shard: Shard, blueprint: Blueprint) -> Shard:
     writer = ShardWriter(transaction.new_path(), blueprint)
     writer.copy(shard)
     if _is_staged(transaction, shard):
@@ -160,12 +241,35 @@ def _linked_headers(
     ]
 
 
+def _header_bytes(shard: Shard, header: Header) -> bytes:
+    """The new header, with zeros over the rest of the old one."""
+    return header.encode().ljust(PREFIX + json_length(shard.file.view), b"\0")
+
+
 def _stage_data(transaction: Transaction, shard: Shard, header: Header) -> None:
-    name = header.addresses[header.shard_id]
-    text = header.encode().ljust(len(shard.header.encode()), b"\0")
+    name, text = header.addresses[header.shard_id], _header_bytes(shard, header)
     if _is_staged(transaction, shard):
         with shard.path.open("r+b") as file:
             file.write(text)
-        transaction.install(shard.path, name)
+        _install(transaction, shard.path, name)
     else:
         transaction.patch(name, text)
+
+
+def _install_index(transaction: Transaction, staged: Path, name: str) -> None:
+    _install(transaction, staged, name)
+    # SQLite would roll the old index's journal back into the new one.
+    if os.path.lexists(transaction.folder / f"{name}-journal"):
+        transaction.remove(f"{name}-journal")
+
+
+def _install(transaction: Transaction, staged: Path, name: str) -> None:
+    if (secrets := _secrets(transaction)).key:
+        plain, staged = staged, transaction.new_path()
+        encryption.encrypt(plain, staged, secrets)
+        plain.unlink()
+    transaction.install(staged, name)
+
+
+def _secrets(transaction: Transaction) -> encryption.Secrets:
+    return encryption.current() if encryption.current().key else transaction.secrets

@@ -1,17 +1,20 @@
 """One data file, open for reading."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mindrecord.errors import DamageError, DataError, warn
 from mindrecord.format.batch import Array, Ints, runs
 from mindrecord.format.header import PREFIX, BadHeader, Header, digest, json_length, parse_header
-from mindrecord.format.index import index_fault, index_path, read_blob_sizes
+from mindrecord.format.index import index_fault, index_path, read_sizes
 from mindrecord.format.kernel.fault import BadRecord
 from mindrecord.format.rowtable import find_places, table_dtype
+from mindrecord.storage.encryption import DecryptedFile, Secrets, is_encrypted
 from mindrecord.storage.system import MappedFile
 
 _RUN_BYTES = 2**23
@@ -21,16 +24,40 @@ _CHEAP_TO_WALK = 256  # Blob pages with entries below this size are less to read
 
 
 class Shard:
+    #: What opened the file, if it is encrypted.
+    secrets: Secrets | None = None
+
     def __init__(self, path: Path, header: Header | None = None) -> None:
         self.path = path
         try:
-            self.file = MappedFile(path)
+            stored = MappedFile(path)
         except OSError as error:
             raise DataError(f"{path}: {error.strerror}.") from None
-        self.header = header or _read_header(path, self.file.view)
+        self.file: MappedFile | DecryptedFile = stored
+        if is_encrypted(stored.view):
+            self.file = DecryptedFile(path, stored)
+            self.secrets = self.file.secrets
+        self.header = header or _read_header(path, self.file)
 
     def __len__(self) -> int:
         return self.header.rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path,)
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def size(self) -> int:
+        return len(self.file.view)
+
+    def sibling(self, name: str) -> "Shard":
+        return Shard(self.path.with_name(name))
+
+    def has_sibling(self, name: str) -> bool:
+        return os.path.exists(self.path.with_name(name))
 
     @cached_property
     def table(self) -> Array:
@@ -61,7 +88,7 @@ class Shard:
         return digest(b"".join(samples))
 
     def check_length(self) -> None:
-        header, length = self.header, len(self.file.view)
+        header, length = self.header, self.size
         needed = header.pages_end
         if header.extras:
             table_size = len(self) * table_dtype(header.blueprint.schema).itemsize
@@ -89,7 +116,7 @@ class Shard:
         blob_bytes = sum(group.blob_size for group in header.groups)
         if blob_bytes <= _CHEAP_TO_WALK * len(self) or index_fault(index, header):
             return None
-        if (sizes := read_blob_sizes(index, header)) is not None:
+        if (sizes := read_sizes(index, header, "blob")) is not None:
             try:
                 table = find_places(header, view, sizes)
             except BadRecord:
@@ -120,12 +147,12 @@ def _prefix(view: memoryview, offset: int) -> int:
     return int.from_bytes(view[offset : offset + PREFIX], "little")
 
 
-def _read_header(path: Path, view: memoryview) -> Header:
+def _read_header(path: Path, file: MappedFile | DecryptedFile) -> Header:
     try:
-        length = json_length(view)
-        if PREFIX + length > len(view):
+        end = PREFIX + json_length(start := file.start(PREFIX))
+        if end > len(start) and end > len(start := file.start(end)):
             raise BadHeader("it ends inside its header")
-        return parse_header(bytes(view[PREFIX : PREFIX + length]))
+        return parse_header(bytes(start[PREFIX:end]))
     except BadHeader as error:
         if path.suffix == ".db":
             raise DataError(f"{path} is an index. Open the data file, {path.stem}.") from None

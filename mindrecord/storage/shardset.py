@@ -1,8 +1,7 @@
 """Shards read as one table. Every reader in the package is a layer on this."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from mindrecord.format.decoding import Decoder, Form, Mapped
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import digest
 from mindrecord.format.kernel.fault import BadRecord
+from mindrecord.storage import encryption
 from mindrecord.storage.shard import Shard
 
 
@@ -25,7 +25,7 @@ class ShardSet:
         self.blueprint = shards[0].header.blueprint
         for shard in shards:
             shard.check_length()
-            _check_alike(shards[0], shard)
+            check_alike(shards[0], shard)
         #: Each shard's first row, and then the total.
         self.starts: Ints = np.cumsum([0, *map(len, shards)], dtype=np.int64)
         self._decoder = Decoder(self.blueprint, verify)
@@ -37,8 +37,12 @@ class ShardSet:
         return int(self.starts[-1])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        paths = [shard.path for shard in self.shards]
-        return _reopen, (paths, self.verify, self.fingerprint)
+        """A pickle holds paths. Only one that starts a child process also holds the key."""
+        from multiprocessing.context import get_spawning_popen
+
+        recipes = [shard.__reduce__() for shard in self.shards]
+        secrets = self.shards[0].secrets if get_spawning_popen() else None
+        return _reopen, (recipes, self.verify, self.fingerprint, secrets)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -96,7 +100,7 @@ def _table(shard: Shard) -> memoryview:
     return shard.table.view(np.uint8).data
 
 
-def _check_alike(first: Shard, other: Shard) -> None:
+def check_alike(first: Shard, other: Shard) -> None:
     one, two = first.header.blueprint, other.header.blueprint
     if one is two:
         return
@@ -114,8 +118,15 @@ def _clash(one: dict[str, list[str]], two: dict[str, list[str]]) -> bool:
     return any(one[field] != two[field] for field in one.keys() & two.keys())
 
 
-def _reopen(paths: list[Path], verify: bool, fingerprint: str) -> ShardSet:
-    shards = ShardSet([Shard(path) for path in paths], verify)
+def _reopen(
+    recipes: list[tuple[Callable[..., Shard], tuple[Any, ...]]],
+    verify: bool,
+    fingerprint: str,
+    secrets: encryption.Secrets | None,
+) -> ShardSet:
+    if secrets:
+        encryption.use(secrets)
+    shards = ShardSet([make(*arguments) for make, arguments in recipes], verify)
     if shards.fingerprint != fingerprint:
-        raise DataError(f"{paths[0]} has changed since it was opened. Open it again.")
+        raise DataError(f"{shards.shards[0].path} has changed since it was opened. Open it again.")
     return shards

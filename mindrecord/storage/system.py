@@ -42,6 +42,10 @@ class MappedFile:
             weakref.finalize(memory, _libc.munmap, self._address, size).atexit = False
             self.view = memoryview(memory).cast("B").toreadonly()
 
+    def start(self, size: int) -> memoryview:
+        """At least the first ``size`` bytes, if there are as many."""
+        return self.view
+
     def release_pages(self) -> None:
         """Stop counting the pages read so far as this process's memory. They stay cached."""
         _libc.madvise(self._address, len(self.view), mmap.MADV_DONTNEED)
