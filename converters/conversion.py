@@ -1,74 +1,167 @@
 """``mindrecord.convert``."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, Literal
 
-from mindrecord._parallel import map_on_threads
-from mindrecord.errors import RowError
-from mindrecord.format.encoding import Encoder, Records
-from mindrecord.format.header import PAGE_SIZES, Blueprint
-from mindrecord.format.pages import provisional
-from mindrecord.format.values import Misfit
-from mindrecord.sources.base import Partition, Source
-from mindrecord.sources.imagefolder import open_image_folder
+from tqdm import tqdm
+
+from mindrecord.converters.casting import with_schema
+from mindrecord.converters.recoding import Recoding
+from mindrecord.converters.schema_file import load_schema
+from mindrecord.converters.tasks import Progress, Runner
+from mindrecord.converters.writing import Outcome, foresee, write_datasets
+from mindrecord.errors import DataError, UsageError, warn
+from mindrecord.sources.base import OnError, Source, ignore
+from mindrecord.sources.formats import find_format, open_source
 from mindrecord.storage.discovery import PathLike
-from mindrecord.storage.draft import DEFAULT_SHARD_SIZE, Draft
 from mindrecord.storage.naming import SUFFIX
-from mindrecord.storage.publish import check_absent, publish
-from mindrecord.storage.shard import Shard
-from mindrecord.storage.system import core_count
-from mindrecord.storage.transaction import Transaction
+from mindrecord.storage.remote import is_url
+from mindrecord.storage.remote.staging import local_source
+
+
+class Converted(dict[str, int]):
+    """To users, a plain dict of row counts by split. The rest is for the closing summary."""
+
+    def __init__(self, format: str, outcomes: Mapping[str, Outcome]) -> None:
+        super().__init__({split: outcome.rows for split, outcome in outcomes.items()})
+        self.format = format
+        self.outcomes = outcomes
 
 
 def convert(
     source: PathLike,
     dest: PathLike,
     *,
-    label_map: PathLike | None = None,
-    shard_size: int = DEFAULT_SHARD_SIZE,
+    format: str | None = None,
+    split: str | Sequence[str] | None = None,
+    shards: int | None = None,
+    shard_size: int | None = None,
+    workers: int | None = None,
+    shuffle: int | None = None,
+    encode: Literal["png", "raw", "jpeg"] | None = None,
+    quality: int | None = None,
+    max_side: int | None = None,
+    schema: PathLike | Mapping[str, Any] | None = None,
+    on_error: Literal["stop", "skip"] = "stop",
     overwrite: bool = False,
-    progress: Callable[[int], object] | None = None,
-) -> dict[str, int]:
+    resume: bool = False,
+    ray: bool = False,
+    dry_run: bool = False,
+    progress: bool = False,
+    **options: Any,
+) -> Converted:
     """Convert a raw dataset to ``dest/<split>.mindrecord``, and return each split's row count.
 
     All splits appear together or, after a failure, not at all.
+
+    Args:
+        source: A file or folder in any format that docs/converting.md lists.
+        dest: A folder.
+        format: The source's format, if it is not to be detected.
+        split: The splits to convert; by default all, less one that only repeats others.
+        shards: Exactly this many shards for each split.
+        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        workers: The threads that read and encode. They do not change the result.
+        shuffle: A seed, to store the rows in a random order.
+        encode: How to store images. By default files keep their bytes, and pixels become PNG.
+        quality: For ``encode="jpeg"``, from 1 to 100.
+        max_side: Shrink images whose longer side has more pixels than this.
+        schema: A schema file or a dict, which chooses the columns, their types and the index.
+        on_error: With "skip", bad items are left out, and listed in ``dest/<split>.skipped.txt``.
+        overwrite: Whether to replace existing datasets.
+        resume: Whether to keep the shards that an interrupted run finished.
+        ray: Whether to write the shards as Ray tasks.
+        dry_run: Check the source and the options, and write nothing.
+        progress: Whether to draw a progress bar, if standard error is a terminal.
+        options: The format's own, such as ``label_map`` or ``delimiter``.
+
+    Example:
+        >>> mindrecord.convert("raw/", "out", shuffle=0)
+        {'train': 50000, 'val': 10000}
     """
-    folder = Path(dest)
-    splits = open_image_folder(Path(source), Path(label_map) if label_map else None)
-    with Transaction(folder, [split + SUFFIX for split in splits]) as transaction:
-        if not overwrite:
-            for split in splits:
-                check_absent(folder, split + SUFFIX)
-        counts = {}
-        for split, rows in splits.items():
-            shards = _write(transaction, rows, shard_size, progress)
-            publish(transaction, split + SUFFIX, shards, overwrite)
-            counts[split] = sum(map(len, shards))
-        transaction.commit()
-    return counts
+    if on_error not in ("stop", "skip"):
+        raise UsageError(f"on_error is 'stop' or 'skip', not {on_error!r}.")
+    if shuffle is not None and (isinstance(shuffle, bool) or not 0 <= shuffle < 2**64):
+        raise UsageError(f"shuffle is a seed from 0 to 2**64 - 1, not {shuffle!r}.")
+    recoding = Recoding(encode, quality, max_side)
+    wanted = None if schema is None else load_schema(schema)
+    splits = [split] if isinstance(split, str) else split or ()
+    bad: list[DataError] = []
+    note_bad = bad.append if on_error == "skip" else _stop
+
+    with local_source(source) as path:
+        path = path.absolute() if ray else path  # Its workers have another working directory.
+        found = find_format(path, format)
+        opened = open_source(
+            path, found, options, splits, wanted=wanted and wanted.schema, on_error=note_bad
+        )
+        sources = {}
+        for name, rows in opened.items():
+            if shuffle is not None and not dry_run:
+                rows = _shuffled(rows, shuffle, note_bad, dest)
+            if wanted:
+                rows = with_schema(rows, wanted, name)
+            sources[name + SUFFIX] = recoding.apply(rows)
+
+        if dry_run:
+            outcomes = foresee(dest, sources, shards, shard_size, overwrite)
+        else:
+            settings = {"format": found.name, "split": list(opened), "shuffle": shuffle}
+            with _progress_bar(opened, progress) as advance:
+                outcomes = write_datasets(
+                    dest,
+                    sources,
+                    shards=shards,
+                    shard_size=shard_size,
+                    overwrite=overwrite,
+                    workers=1 if ray and workers is None else workers,
+                    on_error=ignore if on_error == "skip" else _stop,
+                    skipped=list(map(str, bad)),
+                    resume=resume,
+                    facts=_as_flags(**settings, on_error=on_error, **vars(recoding), **options),
+                    runner=_ray_runner() if ray else None,
+                    progress=advance,
+                    origin=path,
+                )
+    for outcome in outcomes.values():
+        if outcome.report:
+            warn(f"Bad items left out: {outcome.skipped:,}. {dest}/{outcome.report} lists them.")
+    return Converted(found.name, dict(zip(opened, outcomes.values(), strict=True)))
 
 
-def _write(
-    transaction: Transaction,
-    source: Source,
-    shard_size: int,
-    progress: Callable[[int], object] | None,
-) -> list[Shard]:
-    index = source.schema.index_fields(source.index_fields)
-    blueprint = provisional(Blueprint(source.schema, index, source.metadata))
-    encoder, draft = Encoder(blueprint, PAGE_SIZES[-1]), Draft(transaction.new_path, blueprint)
+def _stop(error: DataError) -> None:
+    if "--on-error" not in str(error):
+        error.args = (f"{error} To go on without such items, give --on-error skip.",)
+    raise error
 
-    def encode(partition: Partition) -> list[Records]:
-        try:
-            return [encoder.encode(batch) for batch in source.scan(partition)]
-        except Misfit as misfit:
-            raise RowError(f"Row {partition.start + misfit.position}: {misfit.cause}.") from None
 
-    with closing(map_on_threads(encode, source.partitions(), core_count())) as encoded:
-        for batches in encoded:
-            for records in batches:
-                draft.add(records, shard_size)
-                if progress:
-                    progress(len(records))
-    return draft.finish()
+def _shuffled(source: Source, seed: int, on_error: OnError, dest: PathLike) -> Source:
+    from mindrecord.converters.shuffling import Shuffled
+    from mindrecord.sources.spool import random_access
+
+    # A source without random access is copied first: to the disk that must hold it anyway.
+    above = [] if is_url(dest) else [Path(dest), *Path(dest).absolute().parents]
+    return Shuffled(random_access(source, on_error, next(filter(Path.is_dir, above), None)), seed)
+
+
+def _as_flags(**settings: Any) -> dict[str, str]:
+    given = {name: value for name, value in settings.items() if value is not None}
+    return {f"--{name.replace('_', '-')}": str(value) for name, value in given.items()}
+
+
+def _ray_runner() -> Runner:
+    from mindrecord.converters.ray import run_on_ray
+
+    return run_on_ray
+
+
+@contextmanager
+def _progress_bar(sources: Mapping[str, Source], shown: bool) -> Iterator[Progress]:
+    hidden = None if shown else True  # With None, tqdm draws only on a terminal.
+    with tqdm(unit=" rows", unit_scale=True, disable=hidden, leave=False) as bar:
+        if not bar.disable:
+            with suppress(DataError):  # The scan reports it, or skips it.
+                bar.reset(sum(source.count() for source in sources.values()))
+        yield bar.update

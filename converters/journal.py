@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -29,13 +30,18 @@ class _State(_Versioned):
 class Journal:
     """A folder of shards, with a note for each finished task. The caller holds the write lock."""
 
-    def __init__(self, folder: Path, facts: Mapping[str, str], resume: bool) -> None:
+    def __init__(
+        self, folder: Path, facts: Mapping[str, str], resume: bool, origin: Path | None
+    ) -> None:
         self.folder = folder
         self.finished: dict[tuple[str, int], Written] = {}
         if folder.is_symlink():
             raise DataError(f"{folder} is a link, and would lead writes out of the folder.")
         if resume and (folder / _STATE).exists():
             self._check(facts)
+            # A source's fingerprint is cheap, and may miss an edit that keeps a file's size.
+            if edited := origin and next(self._edited_since_start(origin), None):
+                raise self._refusal(f"{edited} has changed")
             self._recover()
         else:
             self.discard()
@@ -67,6 +73,12 @@ class Journal:
             if facts.get(name) != before.get(name):
                 raise self._refusal(f"{name} has changed")
 
+    def _edited_since_start(self, origin: Path) -> Iterator[Path]:
+        start, now = (self.folder / _STATE).stat().st_mtime, time.time()
+        for path in _visible_files(origin) if origin.is_dir() else [origin]:
+            if start < path.lstat().st_mtime <= now:
+                yield path
+
     def _refusal(self, cause: str) -> DataError:
         return DataError(
             f"Cannot resume the conversion to {self.folder.parent.parent}: {cause}. "
@@ -92,3 +104,9 @@ class Journal:
 
     def _is_own_file(self, name: str) -> bool:
         return is_plain_name(name) and not (self.folder / name).is_symlink()
+
+
+def _visible_files(root: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        yield from (Path(folder, name) for name in names if not name.startswith("."))

@@ -16,8 +16,9 @@ from mindrecord.errors import DataError, RowError
 from mindrecord.format.encoding import Encoder, Records
 from mindrecord.format.header import PAGE_SIZES, Blueprint
 from mindrecord.format.pages import provisional
-from mindrecord.sources.base import PARTITION_BYTES, Partition, Source
+from mindrecord.sources.base import PARTITION_BYTES, OnError, Partition, Source
 from mindrecord.storage.draft import Draft
+from mindrecord.storage.naming import split_name
 from mindrecord.storage.system import sync
 
 Progress = Callable[[int], object]
@@ -48,10 +49,11 @@ class Job:
     sources: Mapping[str, Source]
     #: Where shards are written. Every process that runs a task must see it.
     folder: Path
-    skip_bad: bool
+    #: Told of each bad item. If it returns, the item is left out and noted in the result.
+    on_error: OnError
     threads: int
-    #: What a message calls the source.
-    origin: str
+    #: The file or folder that the sources come from.
+    origin: Path | None
 
     def run(self, task: Task, progress: Progress | None = None) -> Written:
         blueprint = blueprint_of(self.sources[task.dataset])
@@ -88,10 +90,9 @@ class Job:
 
             def on_error(error: DataError) -> None:
                 if isinstance(error, RowError):  # It knows its row, but not its source.
-                    where = f"{self.origin}, for " if self.origin else ""
-                    error = RowError(f"{where}{task.dataset}, {error}")
-                if not self.skip_bad:
-                    raise error
+                    split = f" ({split_name(task.dataset)})" if len(self.sources) > 1 else ""
+                    error = RowError(f"{self.origin or task.dataset}{split}, {error}")
+                self.on_error(error)
                 skipped.append(str(error))
 
             batches = scan_through(encoder.encode, source, partition, on_error)

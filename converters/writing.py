@@ -10,9 +10,13 @@ from mindrecord.converters.planning import Task, plan_tasks
 from mindrecord.converters.tasks import Job, Progress, Runner, blueprint_of
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.header import digest
-from mindrecord.sources.base import Source
+from mindrecord.format.schema import Schema
+from mindrecord.sources.base import OnError, Source, fail
+from mindrecord.storage.discovery import PathLike
 from mindrecord.storage.naming import check_name, split_name
 from mindrecord.storage.publish import check_absent, publish
+from mindrecord.storage.remote import is_url
+from mindrecord.storage.remote.staging import check_dest, local_dest
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.system import core_count
 from mindrecord.storage.transaction import Transaction
@@ -22,6 +26,7 @@ from mindrecord.storage.transaction import Transaction
 class Outcome:
     """What became of one source."""
 
+    schema: Schema
     rows: int
     shards: int
     #: The bytes of its records.
@@ -34,19 +39,20 @@ class Outcome:
 
 
 def write_datasets(
-    folder: Path,
+    folder: PathLike,
     sources: Mapping[str, Source],
     *,
     shards: int | None = None,
     shard_size: int | None = None,
     overwrite: bool = False,
     workers: int | None = None,
-    skipped: Sequence[str] | None = None,
+    on_error: OnError = fail,
+    skipped: Sequence[str] = (),
     resume: bool = False,
     facts: Mapping[str, str] | None = None,
     runner: Runner | None = None,
     progress: Progress | None = None,
-    origin: str = "",
+    origin: Path | None = None,
 ) -> dict[str, Outcome]:
     """Write each source as the dataset ``folder / name``. All of them appear, or none.
 
@@ -54,35 +60,36 @@ def write_datasets(
         shards: Exactly this many shards for each, of consecutive rows.
         shard_size: Or as many as it takes, with at most this many bytes of records in each.
         workers: The threads that read and encode for a task. They do not change the result.
-        skipped: If given, bad items are left out and reported, after these that already were.
+        on_error: Told of each bad item, and must pickle. If it returns, the item is left out.
+        skipped: Items left out before now. They head the first dataset's report.
         resume: Whether to keep the tasks that an interrupted run finished.
         facts: Whatever else must be the same for that, by the name that a refusal gives it.
         runner: Runs the tasks elsewhere. By default they run here, in turn.
         progress: Called with each number of rows done.
-        origin: What a message about a row calls the source.
+        origin: The file or folder that the sources come from.
     """
     if workers is not None and workers < 1:
         raise UsageError(f"There must be at least one worker, not {workers}.")
-    plans = {
-        name: plan_tasks(check_name(name), sources[name], shards, shard_size) for name in sources
-    }
+    plans = {name: plan_tasks(name, sources[name], shards, shard_size) for name in sources}
     tasks = [task for plan in plans.values() for task in plan]
-    with Transaction(folder, sources) as transaction:
+    names = list(map(check_name, sources))
+    with local_dest(folder, names, overwrite) as local, Transaction(local, names) as transaction:
         if not overwrite:
-            for name in sources:
-                check_absent(folder, name)
+            for name in names:
+                check_absent(local, name)
         facts = {**(facts or {}), **_facts(sources, tasks)}
-        journal = Journal(transaction.staging.with_suffix(".resume"), facts, resume)
+        journal = Journal(transaction.staging.with_suffix(".resume"), facts, resume, origin)
         resumed = list(journal.finished.values())
         try:
-            job = Job(sources, journal.folder, skipped is not None, workers or core_count(), origin)
+            job = Job(sources, journal.folder, on_error, workers or core_count(), origin)
             _run(job, tasks, journal, runner, progress or _ignore)
-            outcomes, earlier = {}, list(skipped or ())
+            outcomes, earlier = {}, list(skipped)
             for name, plan in plans.items():
                 results = [journal.finished[name, task.number] for task in plan]
                 staged = [_stage(transaction, job.folder / f) for r in results for f in r.files]
                 left_out, earlier = earlier + [item for r in results for item in r.skipped], []
                 outcomes[name] = Outcome(
+                    schema=sources[name].schema,
                     rows=sum(map(len, staged)),
                     shards=len(staged),
                     size=sum(shard.header.stored_bytes for shard in staged),
@@ -98,6 +105,27 @@ def write_datasets(
             raise
         journal.discard()
         transaction.commit()
+    return outcomes
+
+
+def foresee(
+    folder: PathLike,
+    sources: Mapping[str, Source],
+    shards: int | None,
+    shard_size: int | None,
+    overwrite: bool,
+) -> dict[str, Outcome]:
+    """What ``write_datasets`` would give. The size is an estimate, and so are shards by size."""
+    if is_url(folder):
+        check_dest(folder, sources, overwrite)
+    elif not overwrite and os.path.exists(folder):
+        for name in sources:
+            check_absent(Path(folder), name)
+    outcomes = {}
+    for name, source in sources.items():
+        plan = plan_tasks(check_name(name), source, shards, shard_size)
+        size = sum(partition.size for task in plan for partition in task.partitions)
+        outcomes[name] = Outcome(source.schema, source.count(), shards or len(plan), size)
     return outcomes
 
 

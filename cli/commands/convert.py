@@ -1,34 +1,101 @@
 """``mindrecord convert``."""
 
-from pathlib import Path
+import time
 from typing import Any
 
 import click
 
 from mindrecord.cli.options import ByteSize, json_option, overwrite_option
-from mindrecord.cli.output import plural, print_json, progress_bar
-from mindrecord.converters.conversion import convert
+from mindrecord.cli.output import plural, print_json, print_table
+from mindrecord.cli.source_options import source_options
+from mindrecord.converters.conversion import Converted, convert
+from mindrecord.converters.recoding import DEFAULT_QUALITY, ENCODINGS
 
 
 @click.command("convert")
-@click.argument("source", type=click.Path(path_type=Path))
-@click.argument("dest", type=click.Path(path_type=Path))
+@click.argument("source", type=click.Path())
+@click.argument("dest", type=click.Path())
+@click.option("--split", metavar="NAME", multiple=True, help="Convert only this split. Repeatable.")
+@click.option("--shards", type=int, metavar="N", help="Write exactly N shards for each split.")
+@click.option("--shard-size", type=ByteSize(), help="The most for one shard.  [default: 1GiB]")
+@click.option("--workers", type=int, metavar="N", help="Threads.  [default: one for each core]")
+@click.option("--shuffle", type=int, metavar="SEED", help="Store the rows in a random order.")
 @click.option(
-    "--label-map",
-    type=click.Path(path_type=Path),
-    help="For image folders: a file whose lines are a folder's name and its label.",
+    "--encode",
+    type=click.Choice(ENCODINGS, case_sensitive=False),
+    help="How to store images. By default files keep their bytes, and pixels become PNG.",
 )
 @click.option(
-    "--shard-size", type=ByteSize(), default="1GiB", help="Start a new shard at this size."
+    "--quality", type=int, metavar="1-100", help=f"For JPEG.  [default: {DEFAULT_QUALITY}]"
+)
+@click.option("--max-side", type=int, metavar="PIXELS", help="Shrink larger images to this.")
+@click.option(
+    "--schema",
+    metavar="FILE",
+    help="Choose columns, types and index fields: the output of `mindrecord schema`, edited.",
+)
+@click.option(
+    "--on-error",
+    type=click.Choice(["stop", "skip"]),
+    default="stop",
+    help="Stop at a bad item, or skip it and list it in DEST/<split>.skipped.txt.",
 )
 @overwrite_option
+@click.option("--resume", is_flag=True, help="Keep the shards that an interrupted run finished.")
+@click.option("--ray", is_flag=True, help="Write the shards as Ray tasks.")
+@click.option("--dry-run", is_flag=True, help="Say what would be written, and write nothing.")
 @json_option
-def command(source: Path, dest: Path, as_json: bool, **options: Any) -> None:
+@source_options
+def command(source: str, dest: str, as_json: bool, **options: Any) -> None:
     """Convert a raw dataset. Each split becomes DEST/<split>.mindrecord."""
-    with progress_bar() as advance:
-        counts = convert(source, dest, progress=advance, **options)
+    start = time.monotonic()
+    converted = convert(source, dest, progress=True, **options)
     if as_json:
-        print_json({"splits": counts})
+        print_json(_summary(converted, options["dry_run"]))
+        return
+    _print_splits(converted)
+    rows = f"{plural(sum(converted.values()), 'row')} from {converted.format} to {dest}"
+    if options["dry_run"]:
+        click.echo(f"Would convert {rows}. Sizes are estimates; nothing was written.")
     else:
-        for split, rows in counts.items():
-            click.echo(f"{split}: {plural(rows, 'row')}")
+        click.echo(f"Converted {rows} in {time.monotonic() - start:.1f} s.")
+
+
+def _summary(converted: Converted, dry_run: bool) -> dict[str, Any]:
+    return {
+        "format": converted.format,
+        "dry_run": dry_run,
+        "rows": sum(converted.values()),
+        "splits": converted,
+        "datasets": {
+            split: {
+                "rows": outcome.rows,
+                "shards": outcome.shards,
+                "record_bytes": outcome.size,
+                "resumed_rows": outcome.resumed,
+                "skipped": outcome.skipped,
+                "report": outcome.report,
+                "schema": outcome.schema,
+            }
+            for split, outcome in converted.outcomes.items()
+        },
+    }
+
+
+def _print_splits(converted: Converted) -> None:
+    outcomes = converted.outcomes.values()
+    columns: dict[str, list[Any]] = {
+        "split": list(converted),
+        "rows": list(converted.values()),
+        "shards": [outcome.shards for outcome in outcomes],
+        "bytes": [outcome.size for outcome in outcomes],
+    }
+    for name in "resumed", "skipped":
+        if any(counts := [getattr(outcome, name) for outcome in outcomes]):
+            columns[name] = counts
+    columns["columns"] = [_some_of(list(outcome.schema)) for outcome in outcomes]
+    print_table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _some_of(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -23,6 +23,10 @@ def fail(error: DataError) -> None:
     raise error
 
 
+def ignore(_: DataError) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Partition:
     """A part that can be scanned alone, in any process.

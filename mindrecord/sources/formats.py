@@ -1,14 +1,16 @@
 """Which raw format a path holds."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 from mindrecord.errors import DataError, UsageError
-from mindrecord.sources.base import Format, OnError, Source, fail
+from mindrecord.sources.base import Format, RandomAccessSource, Source
+from mindrecord.storage.discovery import choose_split, is_dataset
 
 # Each module, and what it looks for. An earlier group wins: a VOC tree also has folders of images,
 # and a folder of images often has a table of labels.
@@ -43,6 +45,8 @@ def find_format(path: Path, name: str | None = None) -> Format:
             case [_, *_] as several:
                 names = " or ".join(known.name for known in several)
                 raise DataError(f"{path} could be {names}. Choose one with --format.")
+    if is_dataset(path):
+        raise DataError(f"{path} is MindRecord already. `mindrecord reshard` rewrites a dataset.")
     sought = "".join(f"\n  {what}" for group in _MODULES for what in group.values())
     raise DataError(
         f"{path} is in no known format. Looked for:{sought}\n"
@@ -55,17 +59,42 @@ def format_names() -> list[str]:
 
 
 def open_source(
-    path: Path, format: Format, options: Mapping[str, Any], on_error: OnError = fail, **offered: Any
+    path: Path,
+    format: Format,
+    options: Mapping[str, Any],
+    splits: Sequence[str] = (),
+    **offered: Any,
 ) -> dict[str, Source]:
-    """A source for each split. The format must take ``options``; it may ignore ``offered``."""
+    """A source for each of ``splits``; by default for all, less one that only repeats others.
+
+    The format must take the ``options`` that are not None, and may ignore what is ``offered``.
+    """
     taken = list(inspect.signature(format.open).parameters)[1:]
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
         if name not in taken:
             flag = name.replace("_", "-")
             raise UsageError(f"--{flag} means nothing for {path}, which is read as {format.name}.")
-    offered["on_error"] = on_error
-    return dict(format.open(path, **given, **{n: v for n, v in offered.items() if n in taken}))
+    found = format.open(path, **given, **{n: v for n, v in offered.items() if n in taken})
+    if splits:
+        return {name: found[choose_split(path, found, name)] for name in map(str.lower, splits)}
+    return {name: found[name] for name in found if not _repeats_others(name, found)}
+
+
+def _repeats_others(split: str, sources: Mapping[str, Source]) -> bool:
+    """Whether ``split`` is named after two others, as ``trainval`` is, and adds no row to them."""
+    for one, other in permutations(sources, 2):
+        if split in (one + other, f"{one}_{other}"):
+            whole, *parts = (sources[name] for name in (split, one, other))
+            if isinstance(whole, RandomAccessSource) and "file_name" in whole.schema:
+                return _file_names(whole) <= set().union(*map(_file_names, parts))
+            return whole.count() == sum(part.count() for part in parts)
+    return False
+
+
+def _file_names(source: Source) -> set[str]:
+    assert isinstance(source, RandomAccessSource)
+    return set(source.take(range(len(source)), ["file_name"])["file_name"])
 
 
 def _groups() -> Iterator[list[Format]]:

@@ -1,0 +1,67 @@
+"""The schema file, which ``mindrecord schema`` prints and ``convert --schema`` takes back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mindrecord.errors import MindRecordException, UsageError
+from mindrecord.format.schema import Schema
+from mindrecord.storage.discovery import PathLike
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class SchemaFile:
+    schema: Schema
+    #: None leaves the choice to the source. It may name fields that were deleted from the file.
+    index: tuple[str, ...] | None
+
+    def __str__(self) -> str:
+        """JSON with a line for each field, so that it is easy to edit."""
+        fields = ",\n".join(f'    "{name}": {json.dumps(d)}' for name, d in self.schema.items())
+        index = json.dumps(self.schema.index_fields(self.index))
+        return (
+            f'{{\n  "version": {VERSION},\n  "fields": {{\n{fields}\n  }},\n  "index": {index}\n}}'
+        )
+
+
+def load_schema(given: PathLike | Mapping[str, Any]) -> SchemaFile:
+    """From a file or a dict. Either may also be just the fields, as in a MindSpore schema."""
+    try:
+        if isinstance(given, Mapping):
+            return _parse(given)
+        return _parse(json.loads(Path(given).read_bytes(), object_pairs_hook=_without_repeats))
+    except (MindRecordException, ValueError, RecursionError, OSError) as error:
+        where = "The schema" if isinstance(given, Mapping) else f"The schema file {given}"
+        raise UsageError(f"{where} cannot be used. {str(error).rstrip('.')}.") from None
+
+
+def _parse(document: Any) -> SchemaFile:
+    match document:
+        case {"version": int(version)} if version != VERSION:
+            raise ValueError(f"It has version {version}; upgrade mindrecord to read it")
+        case {"version": int(), "fields": fields, **rest}:
+            schema, index = Schema(fields), rest.pop("index", None)
+            if rest:
+                raise ValueError(f"Its keys are version, fields and index, not {min(rest)!r}")
+            if index is None:
+                return SchemaFile(schema, None)
+            if not isinstance(index, list | tuple) or not all(isinstance(n, str) for n in index):
+                raise ValueError("The index is a list of field names")
+            schema.index_fields([name for name in index if name in schema])
+            return SchemaFile(schema, tuple(index))
+        case {**fields} if all(isinstance(d, Mapping) and "type" in d for d in fields.values()):
+            return SchemaFile(Schema(fields), None)
+    raise ValueError("Start from what `mindrecord schema SOURCE` prints")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"It gives {key!r} twice")
+        found[key] = value
+    return found
