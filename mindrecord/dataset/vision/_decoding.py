@@ -1,19 +1,21 @@
-"""Encoded images to RGB pixels. This needs Pillow alone."""
+"""Encoded images to RGB pixels. OpenCV makes it faster, but is not needed."""
 
 from __future__ import annotations
 
 import io
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mindrecord.dataset._operator import Operator
+from mindrecord.dataset.transforms import _arguments as check
+from mindrecord.dataset.vision._images import MAX_PIXELS
+from mindrecord.dataset.vision._jpeg import ordinary_jpeg
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-MAX_PIXELS = 2**27
 
 # Pillow knows more, but some of those (EPS) hand the file to another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000")
@@ -23,9 +25,22 @@ class ImageError(DataError, ValueError):
     """Bytes are not an image that can be decoded. MindSpore raises either built-in class."""
 
 
+class Decode(Operator):
+    """Decode an image file to uint8 RGB, or to a PIL image. EXIF orientation is ignored."""
+
+    def __init__(self, to_pil: bool = False) -> None:
+        self.to_pil = check.instance("to_pil", to_pil, bool)
+
+    def __call__(self, encoded: bytes | Array) -> Any:
+        return decode_to_pil(encoded) if self.to_pil else decode(encoded)
+
+
 def decode(encoded: bytes | Array) -> Array:
     """The pixels of an image file: uint8 (height, width, 3), RGB, and as stored, not turned."""
-    return np.array(decode_to_pil(encoded))
+    data = file_contents(encoded)
+    if (jpeg := ordinary_jpeg(data)) and (pixels := jpeg.decode(jpeg.height)) is not None:
+        return pixels
+    return np.array(decode_to_pil(data))
 
 
 def decode_to_pil(encoded: bytes | Array) -> Image:
