@@ -129,8 +129,8 @@ def _packings(shards: ShardSet) -> dict[str, Packing]:
 def _kind(shards: ShardSet, field: Field) -> str:
     if field.type == "float64" and not _fits_float32(shards, field.name):
         warn(
-            f"TFRecord has no float64, and float32 would round {field.name!r}, so it is exported as "
-            "bytes. Read it with tf.io.decode_raw(value, tf.float64)."
+            f"TFRecord has no float64, and float32 would round {field.name!r}, so it is exported "
+            "as bytes. Read it with tf.io.decode_raw(value, tf.float64)."
         )
         return BYTES
     return INTS if "int" in field.type else FLOATS if "float" in field.type else BYTES

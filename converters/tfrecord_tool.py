@@ -16,7 +16,7 @@ from mindrecord.format.schema import Field
 from mindrecord.sources.names import legal_names
 from mindrecord.sources.tfrecord import source_of
 from mindrecord.sources.tfrecord_finding import find_files
-from mindrecord.sources.tfrecord_framing import RecordFile
+from mindrecord.sources.tfrecord_framing import RecordFiles
 from mindrecord.sources.tfrecord_layout import Column, Layout, Packing
 from mindrecord.sources.tfrecord_messages import BYTES, FLOATS, INTS, Key
 from mindrecord.storage.discovery import PathLike
@@ -57,7 +57,7 @@ class TFRecordToMR:
         self._layout = _layout(feature_dict, bytes_fields or [])
 
     def transform(self) -> None:
-        files = [RecordFile(path) for path in find_files(Path(self.source))]
+        files = RecordFiles.open(find_files(Path(self.source)))
         dest = Path(self.destination)
         write_datasets(dest.parent, {dest.name: source_of(files, self._layout)}, shards=1)
 

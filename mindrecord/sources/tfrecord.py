@@ -20,35 +20,29 @@ from mindrecord.sources.base import (
     fail,
 )
 from mindrecord.sources.tfrecord_finding import detect, find_splits
-from mindrecord.sources.tfrecord_framing import Record, RecordFile, RecordFiles
+from mindrecord.sources.tfrecord_framing import Record, RecordFiles
 from mindrecord.sources.tfrecord_layout import Layout, infer_layout
 from mindrecord.sources.tfrecord_survey import Survey
 
 _CELL_BYTES = 16  # What a row takes for each field, even if its record has no such feature.
 
 
-class _Inferred:
+class Inferred:
     """One layout for all splits. It costs a pass over them, so it waits until it is needed."""
 
-    def __init__(self, files: RecordFiles, wanted: Schema | None, strict: bool) -> None:
-        self._files, self._wanted, self._strict = files, wanted, strict
+    def __init__(self, files: RecordFiles, wanted: Schema | None) -> None:
+        self._files, self._wanted = files, wanted
 
     @cached_property
     def layout(self) -> Layout:
-        # What is passed over here is met again, and reported, by the scan.
-        on_error: OnError = fail if self._strict else lambda _: None
-        survey = Survey(self._files.scan(on_error), on_error)
-        if not survey.tallies:
-            path = self._files.files[0].path
-            raise self._files.first_fault() or DataError(f"{path} has no record with a feature.")
-        return infer_layout(survey, self._wanted)
+        return infer_layout(Survey(self._files), self._wanted)
 
 
 class StreamedRecords(Source):
-    """Files that are read from their start: compressed ones, or those with a damaged end."""
+    """Files that can only be read from their start, as compressed ones must."""
 
-    def __init__(self, files: RecordFiles, layout: Layout | _Inferred, strict: bool) -> None:
-        self._files, self._given, self._strict = files, layout, strict
+    def __init__(self, files: RecordFiles, layout: Layout | Inferred) -> None:
+        self._files, self._given = files, layout
 
     @property
     def _layout(self) -> Layout:
@@ -67,9 +61,7 @@ class StreamedRecords(Source):
         return self._layout.index_fields
 
     def count(self) -> int:
-        if self._strict and (fault := self._files.first_fault()):
-            raise fault
-        return int(self._files.starts[-1])
+        return self._files.count()
 
     def fingerprint(self) -> str:
         return self._files.fingerprint()
@@ -115,23 +107,24 @@ class PlainRecords(RandomAccessSource, StreamedRecords):
 
 
 def open_tfrecord(
-    path: Path, *, wanted: Schema | None = None, on_error: OnError = fail
+    path: Path,
+    *,
+    splits: Sequence[str] = (),
+    wanted: Schema | None = None,
+    on_error: OnError = fail,
 ) -> dict[str, Source]:
-    """A source for each split, all with one schema."""
-    splits = {name: list(map(RecordFile, paths)) for name, paths in find_splits(path).items()}
-    strict = on_error is fail
-    everything = RecordFiles([file for files in splits.values() for file in files])
-    layout = _Inferred(everything, wanted, strict)
-    return {name: source_of(files, layout, strict) for name, files in splits.items()}
+    """A source for each split, or at least for ``splits``, all with one schema."""
+    found, chosen = find_splits(path), set(map(str.lower, splits))
+    if chosen and chosen <= found.keys():
+        found = {name: paths for name, paths in found.items() if name in chosen}
+    opened = {name: RecordFiles.open(paths, on_error) for name, paths in found.items()}
+    everything = RecordFiles([file for split in opened.values() for file in split.files])
+    layout = Inferred(everything, wanted)
+    return {name: source_of(files, layout) for name, files in opened.items()}
 
 
-def source_of(
-    files: Sequence[RecordFile], layout: Layout | _Inferred, strict: bool = True
-) -> Source:
-    """Unless ``strict``, damage is left for the scan to report."""
-    records = RecordFiles(files)
-    streamed = records.compressed or records.first_fault()
-    return (StreamedRecords if streamed else PlainRecords)(records, layout, strict)
+def source_of(files: RecordFiles, layout: Layout | Inferred) -> Source:
+    return (StreamedRecords if files.compressed else PlainRecords)(files, layout)
 
 
 def in_runs(records: Iterable[Record], overhead: int = _CELL_BYTES) -> Iterator[list[Record]]:

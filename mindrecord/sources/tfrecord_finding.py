@@ -4,17 +4,14 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from mindrecord.errors import DataError, warn
+from mindrecord.sources.folders import files_below, glance, report_left_out
 from mindrecord.sources.tfrecord_framing import RecordFile
 
-MAX_DEPTH = 4
-
-_FILES_TO_DETECT = 100
 _COMPRESSED = r"(\.(gz|gzip|zlib|z))?$"
 _NAME = re.compile(rf"\.(tfrecords?|tfrec|tfr|records?)([-_.]\d+(-of-\d+)?)?{_COMPRESSED}", re.I)
 _NUMBERED = re.compile(r"\d+(?=-of-(\d+))")
@@ -28,7 +25,7 @@ _TFDS_SPLIT = re.compile(r"-(\w+)\.tfrecord-\d+-of-\d+$")
 
 def detect(path: Path) -> bool:
     with suppress(OSError):
-        return any(map(_is_tfrecord, islice(_files_at(path), _FILES_TO_DETECT)))
+        return any(map(_is_tfrecord, _files_at(path, glance)))
     return False
 
 
@@ -37,15 +34,16 @@ def find_files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     found, others = [], []
-    for file in _files_at(path):
+    for file in dict.fromkeys(_files_at(path, _all_below)):  # `**` matches a file many times.
         if _is_tfrecord(file) or re.search(rf"-of-\d+{_COMPRESSED}", file.name):
             found.append(file)
         elif not _COMPANION.search(file.name):
             others.append(file)
     if not found:
-        raise DataError(f"{path} holds no TFRecord files.")
-    if others:
-        warn(f"Left out {len(others):,} files that are not TFRecord files: {others[0]}, ...")
+        raise DataError(
+            f"{path} {'holds no TFRecord files' if path.exists() else 'does not exist'}."
+        )
+    report_left_out(others, "not being TFRecord files")
     _refuse_copies(found)
     if path.is_dir():
         _note_gaps(found)
@@ -61,24 +59,16 @@ def find_splits(path: Path) -> dict[str, list[Path]]:
     return dict(sorted(splits.items()))
 
 
-def _files_at(path: Path) -> Iterator[Path]:
+def _files_at(path: Path, below: Callable[[Path], Iterable[Path]]) -> Iterator[Path]:
     matches = [path] if path.exists() else map(Path, sorted(glob.glob(str(path), recursive=True)))
-    seen = set()  # A recursive pattern matches a folder and also what is in it.
     for match in matches:
-        for file in _files_below(match, MAX_DEPTH):
-            if file not in seen:
-                seen.add(file)
-                yield file
+        # TensorBoard's logs are TFRecord files too, but of other messages.
+        files = below(match) if match.is_dir() else [match]
+        yield from (file for file in files if "tfevents" not in file.name)
 
 
-def _files_below(path: Path, depth: int) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-    elif depth:
-        for name in sorted(os.listdir(path)):
-            # TensorBoard's logs are TFRecord files too, but of other messages.
-            if name[0] != "." and name != "__MACOSX" and "tfevents" not in name:
-                yield from _files_below(path / name, depth - 1)
+def _all_below(folder: Path) -> Iterable[Path]:
+    return (folder / name for name in files_below(folder))
 
 
 def _is_tfrecord(path: Path) -> bool:

@@ -5,7 +5,7 @@ import os
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ import numpy as np
 from mindrecord.errors import DamageError, DataError
 from mindrecord.format.batch import Ints
 from mindrecord.format.header import digest
-from mindrecord.sources.base import OnError
+from mindrecord.sources.base import OnError, fail
 
 MAX_RECORD = 2**30
 
@@ -84,13 +84,13 @@ class RecordFile:
         return False
 
     def scan(self, on_error: OnError) -> Iterator[Record]:
-        """The sound records, in order."""
+        """The sound records, in order. The fault of a plain file was reported on opening."""
         for number, (payload, footer) in enumerate(self._walk(hop=False)):
             if _checksum(payload) == footer:
                 yield Record(self.path, number, payload)
             else:
                 on_error(self._altered(number))
-        if fault := self.outline.fault:
+        if self.compressed and (fault := self.outline.fault):
             on_error(fault)
 
     def read(self, numbers: Ints) -> Iterator[Record]:
@@ -142,13 +142,25 @@ class RecordFiles:
         self.files = files
         self.compressed = any(file.compressed for file in files)
 
+    @classmethod
+    def open(cls, paths: Iterable[Path], on_error: OnError = fail) -> "RecordFiles":
+        """Plain files are hopped through now, so that a cut one is met before any work is done."""
+        files = list(map(RecordFile, paths))
+        for file in files:
+            if not file.compressed and (fault := file.outline.fault):
+                on_error(fault)
+        return cls(files)
+
     @cached_property
     def starts(self) -> Ints:
         """Each file's first row, and then the total."""
         return np.cumsum([0, *map(len, self.files)], dtype=np.int64)
 
-    def first_fault(self) -> DataError | None:
-        return next((file.outline.fault for file in self.files if file.outline.fault), None)
+    def count(self) -> int:
+        for file in self.files:
+            if file.compressed and (fault := file.outline.fault):
+                raise fault
+        return int(self.starts[-1])
 
     def scan(self, on_error: OnError) -> Iterator[Record]:
         return (record for file in self.files for record in file.scan(on_error))

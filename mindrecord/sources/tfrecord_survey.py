@@ -1,12 +1,11 @@
 """What features some records have. It takes all of them to tell."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from typing import Any
 
 from mindrecord.errors import DataError
-from mindrecord.sources.base import OnError
-from mindrecord.sources.tfrecord_framing import Record
+from mindrecord.sources.tfrecord_framing import RecordFiles
 from mindrecord.sources.tfrecord_messages import BYTES, INTS, Key, parse
 
 MAX_FEATURES = 10_000
@@ -57,15 +56,18 @@ class Tally:
 
 
 class Survey:
-    def __init__(self, records: Iterable[Record], on_error: OnError) -> None:
+    """It passes over bad records, which are reported when their values are asked for."""
+
+    def __init__(self, files: RecordFiles) -> None:
+        faults: deque[DataError] = deque(maxlen=1)
         features: dict[str, Tally] = defaultdict(Tally)
         lists: dict[str, Tally] = defaultdict(Tally)
         self.records = 0
-        for record in records:
+        for record in files.scan(faults.append):
             try:
                 (example,) = parse([record])
             except DataError as error:
-                on_error(error)
+                faults.append(error)
                 continue
             self.records += 1
             for name, feature in example.features.items():
@@ -79,6 +81,8 @@ class Survey:
                         tally.sizes.add(0)
             if len(features) + len(lists) > MAX_FEATURES:
                 raise DataError(f"{record}: there are more than {MAX_FEATURES:,} feature names.")
+        if not features and not lists:
+            raise faults[0] if faults else DataError(f"{files.files[0].path} holds no features.")
 
         tallies = {Key(name): tally for name, tally in features.items()}
         tallies |= {Key(name, sequence=True): tally for name, tally in lists.items()}
