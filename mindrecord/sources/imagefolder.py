@@ -1,147 +1,263 @@
-"""Image folders: a folder for each class, with or without a folder for each split above them."""
+"""Image folders: a folder for each class or a list of labels, with or without splits above."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from mindrecord.errors import DataError, warn
-from mindrecord.format.batch import Batch, Ints, objects
-from mindrecord.format.header import digest
 from mindrecord.format.metadata import Metadata
-from mindrecord.format.schema import Schema
-from mindrecord.sources.base import RandomAccessSource
+from mindrecord.sources.base import Format
+from mindrecord.sources.folders import (
+    IMAGE_SUFFIXES,
+    by_split_name,
+    child,
+    entries,
+    files_below,
+    glance,
+    is_image,
+    legible,
+    read_lines,
+    report_left_out,
+    split_word,
+)
+from mindrecord.sources.image_files import LABEL, NO_LABEL, ImageFiles, Paths, report_unlabelled
+from mindrecord.sources.image_lists import Labelled, apply_lists
+from mindrecord.sources.label_files import (
+    CLASSES_FILE,
+    LabelMap,
+    is_number,
+    read_label_map,
+)
 
-IMAGE_SUFFIXES = frozenset(
-    {
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".png",
-        ".bmp",
-        ".gif",
-        ".tif",
-        ".tiff",
-        ".webp",
-        ".ppm",
-        ".pgm",
+_MAP_NAMES = (CLASSES_FILE, "labels_map.txt", "label_map.txt")
+_LIST_NAME = re.compile(r"label|annot|class|list|metadata|solution|truth|^gt|^data\.")
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow")
+_NOT_A_CLASS = re.compile(r"(?:jpeg|all)?[ _-]?(?:images?|imgs?|photos|pictures|data)", re.I)
+_LABELS = np.iinfo(np.int32)
+
+
+def open_image_folder(root: Path, *, label_map: Path | None = None) -> dict[str, ImageFiles]:
+    """A source for each split, all with one class numbering.
+
+    ``label_map`` gives each class folder its number, or else each image its label.
+    """
+    given = Path(label_map) if label_map else None
+    homes = _descend(root)
+    folders = _split_folders(homes[-1], given) or {"data": homes[-1]}
+    folders = {name: _descend(folder)[-1] for name, folder in folders.items()}
+
+    flat = {name: folder for name, folder in folders.items() if _is_flat(folder)}
+
+    splits = _from_given_list(given, folders, flat) if given else {}
+    map_file = given if given and not splits else _find_map([*homes, *folders.values()])
+    splits |= _from_found_lists(root, {n: f for n, f in flat.items() if n not in splits}, map_file)
+    listed = {split.folder for split in splits.values()}
+    for name, folder in folders.items():
+        if folder not in listed:
+            splits[name] = _unlabelled(folder) if name in flat else _from_class_folders(folder)
+    if not any(split.labels for split in splits.values()):
+        raise DataError(f"{root} has no images in it.")
+    return _numbered(dict(sorted(splits.items())), map_file)
+
+
+def list_class_folders(
+    root: Path, classes: Iterable[str], suffixes: tuple[str, ...] | None = None
+) -> tuple[Paths, list[int]]:
+    """The images, or the files with ``suffixes``, in these folders, and how many each has."""
+    counts: list[int] = []
+    others: list[str] = []
+
+    def images() -> Iterator[str]:
+        for name in classes:
+            counts.append(0)
+            for file in files_below(root / name):
+                if file.endswith(suffixes) if suffixes else is_image(file):
+                    counts[-1] += 1
+                    yield f"{name}/{file}"
+                elif not suffixes:
+                    others.append(f"{name}/{file}")
+
+    paths = Paths(images())
+    report_left_out(others, f"as they are not images, from {root}")
+    return paths, counts
+
+
+def class_folders(root: Path) -> list[str]:
+    """A link back to ``root``, or above it, is no class."""
+    real = root.resolve()
+    return [name for name in entries(root)[0] if not real.is_relative_to((root / name).resolve())]
+
+
+def _holds_images(folder: Path) -> bool:
+    return any(map(is_image, files_below(folder)))
+
+
+def _image_folders(root: Path) -> list[str]:
+    return [name for name in class_folders(root) if _holds_images(root / name)]
+
+
+def _is_flat(folder: Path) -> bool:
+    return not any(_holds_images(folder / name) for name in class_folders(folder))
+
+
+def _descend(root: Path) -> list[Path]:
+    """``root``, and the folders below it that only wrap the data, as archives make them."""
+    folders, files = entries(root)
+    if CLASSES_FILE in files or any(map(is_image, files)):
+        return [root]
+    holders = (name for name in class_folders(root) if _holds_images(root / name))
+    match list(islice(holders, 2)):
+        case [only] if _NOT_A_CLASS.fullmatch(only) or only == root.name:
+            return [root, *_descend(root / only)]
+        case [only] if len(folders) == 1 and not split_word(only) and not _is_flat(root / only):
+            return [root, *_descend(root / only)]
+    return [root]
+
+
+def _split_folders(root: Path, label_map: Path | None) -> dict[str, Path]:
+    """The folders of ``root`` if they are splits. A class too may be called ``train``."""
+    if not any(map(split_word, class_folders(root))) or (root / CLASSES_FILE).exists():
+        return {}
+    folders = _image_folders(root)
+    named = [name for name in folders if split_word(name)]
+    nested = [name for name in folders if not _is_flat(root / name)]
+    if named != folders:
+        if not set(named) & set(nested):
+            return {}
+        if len(named) == 1 and len(folders) > 2 and not set(folders) - set(nested):
+            if label_map:
+                return {}
+            raise DataError(
+                f"{root / named[0]} could be a split or a class. Convert each split's folder by "
+                "itself, or number the classes with --label-map."
+            )
+        if len(named) == 1 and len(folders) - len(nested) > 1:
+            return {}
+    kept = [name for name in folders if name in named or name in nested]
+    outside = [*sorted(set(folders) - set(kept)), *filter(is_image, entries(root)[1])]
+    report_left_out(outside, f"as they are in no split, from {root}")
+    return by_split_name((name, root / name) for name in kept)
+
+
+def _from_class_folders(folder: Path) -> Labelled:
+    names = class_folders(folder)
+    paths, counts = list_class_folders(folder, names)
+    report_left_out(list(filter(is_image, entries(folder)[1])), f"as no class of {folder} has them")
+    classes = list(map(legible, names))
+    labels: list[str | None] = [c for c, n in zip(classes, counts, strict=True) for _ in range(n)]
+    return Labelled(folder, paths, labels, classes)
+
+
+def _unlabelled(folder: Path) -> Labelled:
+    paths = Paths(filter(is_image, entries(folder)[1]))
+    return Labelled(folder, paths, [None] * len(paths))
+
+
+def _find_map(folders: Iterable[Path]) -> Path | None:
+    found = [path for folder in folders if (path := child(folder, *_MAP_NAMES))]
+    for other in found[1:]:
+        if read_label_map(other) != read_label_map(found[0]):
+            raise DataError(f"{found[0]} and {other} differ. Choose one with --label-map.")
+    return found[0] if found else None
+
+
+def _from_given_list(
+    path: Path, folders: Mapping[str, Path], flat: Mapping[str, Path]
+) -> dict[str, Labelled]:
+    """Nothing, if the file is a map of classes instead."""
+    lines = [line for _, line in islice(read_lines(path), 100)]
+    names_images = any(suffix in line.lower() for line in lines for suffix in IMAGE_SUFFIXES)
+    scope = list(folders if names_images else flat)
+    if splits := apply_lists({path: scope}, folders, given=True) if scope else {}:
+        return splits
+    if all(len(line.split()) == 1 for line in lines):
+        # ImageNet's validation labels come one to a line, in the order of the images' names.
+        labels: list[str | None] = [line for _, line in read_lines(path)]
+        for name, folder in flat.items():
+            paths = _unlabelled(folder).paths
+            if len(paths) == len(labels) and ("data" in flat or len(set(labels)) < len(labels)):
+                return {name: Labelled(folder, paths, labels)}
+    return {}
+
+
+def _from_found_lists(
+    root: Path, flat: Mapping[str, Path], map_file: Path | None
+) -> dict[str, Labelled]:
+    """Lists are looked for beside the images, and in the folders above them."""
+    above = dict.fromkeys(up for folder in flat.values() for up in (folder, *folder.parents))
+    lists = {
+        up / file: [name for name, folder in flat.items() if folder.is_relative_to(up)]
+        for up in above
+        if up.is_relative_to(root) and ".." not in up.relative_to(root).parts
+        for file in entries(up)[1]
+        if _could_be_list(file.lower()) and up / file != map_file
     }
-)
-SPLIT_NAMES = frozenset(
-    {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
-)
-MAX_LABEL = 10**6
-_LITTER = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
+    splits = apply_lists(lists, flat)
+    return {"data": splits.popitem()[1]} if "data" in flat and len(splits) == 1 else splits
 
 
-class ImageFiles(RandomAccessSource):
-    """Image files under ``root``, each with one label."""
-
-    schema = Schema(
-        {"image": {"type": "bytes"}, "label": {"type": "int32"}, "file_name": {"type": "string"}}
-    )
-    index_fields = ("label", "file_name")
-
-    def __init__(
-        self, root: Path, names: Sequence[str], labels: Sequence[int], classes: list[str]
-    ) -> None:
-        self.metadata = Metadata(classes={"label": classes})
-        self._root = root.absolute()
-        self._names = objects(names)
-        self._labels = np.array(labels, np.int32)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
-        batch = {"label": self._labels[rows], "file_name": self._names[rows]}
-        if "image" in names:
-            batch["image"] = objects([_read_image(self._root / name) for name in self._names[rows]])
-        return {name: batch[name] for name in names}
-
-    def row_sizes(self) -> Ints:
-        return np.array([os.lstat(self._root / name).st_size for name in self._names], np.int64)
-
-    def fingerprint(self) -> str:
-        names = os.fsencode("\0".join(self._names))
-        return digest(names + self._labels.tobytes() + self.row_sizes().tobytes())
+def _could_be_list(name: str) -> bool:
+    is_named_so = bool(_LIST_NAME.search(name) or split_word(name))
+    return name.endswith(_LIST_SUFFIXES) and is_named_so and "submission" not in name
 
 
-def open_image_folder(root: Path, label_map: Path | None = None) -> dict[str, ImageFiles]:
-    """A source for each split, all with one class numbering."""
-    folders = _subfolders(root)
-    is_split = all(path.name.lower() in SPLIT_NAMES and _subfolders(path) for path in folders)
-    splits = (
-        {path.name.lower(): path for path in folders} if folders and is_split else {"data": root}
-    )
-    found = sorted({folder.name for split in splits.values() for folder in _subfolders(split)})
-    labels = _read_label_map(label_map) if label_map else {name: n for n, name in enumerate(found)}
-    if unmapped := [name for name in found if name not in labels]:
-        raise DataError(f"{label_map} gives no label to the folder {unmapped[0]!r}.")
+def _numbered(splits: Mapping[str, Labelled], map_file: Path | None) -> dict[str, ImageFiles]:
+    folders = {name for split in splits.values() for name in split.classes}
+    used = {label for split in splits.values() for label in set(split.labels) if label is not None}
+    # A list of nothing but numbers gives the labels themselves.
+    numbers = {text: int(text) for text in used - folders if is_number(text)}
+    if len(numbers) < len(used - folders):
+        numbers = {}
+    if map_file:
+        known = read_label_map(map_file)
+    else:
+        names = sorted(folders | used - numbers.keys())
+        known = LabelMap.of({name: label for label, name in enumerate(names)})
+    top = len(known.classes) - 1 if known.classes else _LABELS.max
+    for number in numbers.values():
+        if not NO_LABEL <= number <= top:
+            raise DataError(f"A list gives the label {number}, but labels run from 0 to {top}.")
+    labels: dict[str | None, int] = {None: NO_LABEL}
+    labels.update(numbers.items())
+    labels.update(known.folders.items())
+    if unmapped := sorted(used - labels.keys()):
+        raise DataError(f"{map_file} gives no label to {unmapped[0]!r}.")
+    if map_file and not used:
+        raise DataError(f"{map_file} names none of the images, and they are in no class folders.")
 
-    sources, left_out = {}, []
-    for split, path in splits.items():
-        names, numbers = [], []
-        for folder in _subfolders(path):
-            for file in _files_below(folder):
-                if file.suffix.lower() in IMAGE_SUFFIXES:
-                    names.append(file.relative_to(path).as_posix())
-                    numbers.append(labels[folder.name])
-                else:
-                    left_out.append(file)
-        left_out += [file for file in _visible(path) if file.suffix.lower() in IMAGE_SUFFIXES]
-        sources[split] = ImageFiles(path, names, numbers, _class_names(labels))
-    if not any(sources.values()):
-        raise DataError(f"{root} has no class folders with images in them.")
-    if left_out:
-        warn(f"Left out {len(left_out):,} files that are not images of a class: {left_out[0]}, ...")
+    metadata = Metadata(classes={"label": known.classes} if known.classes else {})
+    sources = {}
+    for name, split in splits.items():
+        column = np.fromiter(map(labels.__getitem__, split.labels), np.int32, len(split.labels))
+        if used:
+            report_unlabelled(split.folder, split.labels.count(None))
+        else:
+            warn(f"{split.folder} has no class folders and no list of labels (see --label-map).")
+        columns = {LABEL: column} if used else {}
+        files = {"image": split.paths}
+        sources[name] = ImageFiles(split.folder, files, columns, metadata, faults=split.faults)
     return sources
 
 
-def _visible(folder: Path) -> list[Path]:
-    names = sorted(os.listdir(folder))
-    return [folder / name for name in names if name[0] != "." and name.lower() not in _LITTER]
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return [path for path in _visible(folder) if path.is_dir()]
-
-
-def _files_below(folder: Path) -> Iterator[Path]:
-    for path in _visible(folder):
-        yield from _files_below(path) if path.is_dir() else [path]
-
-
-def _read_image(path: Path) -> bytes:
+def _detect(path: Path) -> bool:
+    """A few plots beside some tables do not make a folder of images."""
+    files = list(glance(path))
+    images = [file for file in files if is_image(file.name)]
+    tables = [file for file in files if file.name.lower().endswith(_TABLE_SUFFIXES)]
+    if len(images) > 10 * len(tables) or len({image.parent for image in images}) > 1:
+        return True
+    stems = {image.stem for image in images}
+    lists = [table for table in tables if _could_be_list(table.name.lower())]
     try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}.") from None
-    if not content:
-        raise DataError(f"{path}: the file is empty.")
-    return content
+        lines = [line for table in lists for _, line in islice(read_lines(table), 100)]
+    except DataError:
+        return bool(images)
+    cells = (cell for line in lines for cell in re.split(r'[\t;,"/\\]', line))
+    return any(Path(cell.strip()).stem in stems for cell in cells)
 
 
-def _read_label_map(path: Path) -> dict[str, int]:
-    """Each line is a folder's name and then its label."""
-    labels: dict[str, int] = {}
-    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), start=1):
-        match line.strip().rsplit(maxsplit=1):
-            case []:
-                continue
-            case [name, label] if (
-                label.isdecimal() and int(label) <= MAX_LABEL and name not in labels
-            ):
-                labels[name] = int(label)
-            case _:
-                raise DataError(f"{path}, line {number}: expected a new folder name and a label.")
-    return labels
-
-
-def _class_names(labels: Mapping[str, int]) -> list[str]:
-    names: list[list[str]] = [[] for _ in range(max(labels.values(), default=-1) + 1)]
-    for name, label in labels.items():
-        names[label].append(name)
-    return [", ".join(shared) for shared in names]
+FORMATS = (Format("imagefolder", _detect, open_image_folder),)
