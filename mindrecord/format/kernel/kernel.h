@@ -49,6 +49,9 @@ size_t pack_ints(const uint8_t *items, size_t count, size_t item_size, uint8_t *
 Fault packed_count(Bytes packed, size_t *count);
 Fault unpack_ints(Bytes packed, size_t count, size_t item_size, uint8_t *out);
 
+/* permute.c. Every item must be below `count`. */
+void permute_items(uint64_t *items, size_t size, uint64_t count, uint64_t key);
+
 /* msgpack.c */
 typedef struct {
     Bytes name;

@@ -341,6 +341,22 @@ static PyObject *decode(PyObject *Py_UNUSED(module), PyObject *args)
     return Py_NewRef(result);
 }
 
+static PyObject *permute(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    BUFFER(items);
+    long long count;
+    unsigned long long key;
+    if (!PyArg_ParseTuple(args, "w*LK", &items, &count, &key))
+        return NULL;
+    const int64_t *item = items.buf;
+    for (Py_ssize_t i = 0; i < words(&items); i++)
+        if (item[i] < 0 || item[i] >= count)
+            return bad_call("a position is out of range");
+    if (words(&items))
+        permute_items(items.buf, (size_t)words(&items), (uint64_t)count, key);
+    Py_RETURN_NONE;
+}
+
 /* Writing */
 
 static PyObject *pack(PyObject *Py_UNUSED(module), PyObject *args)
@@ -424,8 +440,8 @@ static PyObject *frame(PyObject *Py_UNUSED(module), PyObject *args)
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef methods[] = {
-    METHOD(locate), METHOD(gather), METHOD(gather_each), METHOD(walk),
-    METHOD(unpack), METHOD(decode), METHOD(pack),        METHOD(frame),
+    METHOD(locate), METHOD(gather),  METHOD(gather_each), METHOD(walk),  METHOD(unpack),
+    METHOD(decode), METHOD(permute), METHOD(pack),        METHOD(frame),
     {0},
 };
 

@@ -144,6 +144,29 @@ def decode(data: bytearray, sizes: Ints, names: tuple[str, ...], kinds: str) -> 
         ]
 
 
+def permute(items: Ints, count: int, key: int) -> None:
+    """Replace each item by its image under a permutation of ``range(count)``.
+
+    Six Feistel rounds permute the next power of two; a result out of range goes through again.
+    """
+    if ((items < 0) | (items >= count)).any():
+        raise ValueError("a position is out of range")
+    bits = max(6, (count - 1).bit_length())
+    low_bits, shift = np.uint64(bits // 2), np.uint64(32)
+    masks = np.uint64(2 ** (bits - bits // 2) - 1), np.uint64(2 ** (bits // 2) - 1)
+    keys = [np.uint64((key + turn * 0x9E3779B97F4A7C15) % 2**64) for turn in range(1, 7)]
+    pending = np.arange(len(items))
+    while len(pending):
+        values = items[pending].astype(np.uint64)
+        halves = [values >> low_bits, values & masks[1]]
+        for turn, round_key in enumerate(keys):
+            mixed = (halves[1 - turn % 2] + round_key) * np.uint64(0xBF58476D1CE4E5B9)
+            mixed = (mixed ^ mixed >> shift) * np.uint64(0x94D049BB133111EB)
+            halves[turn % 2] ^= mixed >> shift & masks[turn % 2]
+        items[pending] = halves[0] << low_bits | halves[1]
+        pending = pending[items[pending] >= count]
+
+
 def pack(items: NDArray[Any], counts: Ints, item_size: int) -> list[bytes]:
     """Pack int arrays that lie back to back in ``items``, each item in its narrowest width."""
     packed = []
