@@ -57,7 +57,7 @@ class Cache:
 
     def mapped(self) -> dict[store.Url, Shard]:
         """The copies that are open in this process."""
-        return dict(self._mapped)
+        return {url: copy for url, copy in self._mapped.items() if not copy.is_damaged}
 
     def open(self, originals: Sequence[Original]) -> list[Shard]:
         """Local copies. They stay readable for as long as they are held, even if evicted."""
@@ -73,6 +73,8 @@ class Cache:
 
     def _find(self, original: Original) -> "_Copy | None":
         copy = self._mapped.get(original.url)
+        if copy and copy.is_damaged:
+            copy = None
         path = copy.path if copy else self._folder / original.copy_name
         with suppress(OSError):  # It is absent, or is another user's.
             os.utime(path)
@@ -126,9 +128,11 @@ class _Copy(Shard):
     def __init__(self, path: Path, original: Original) -> None:
         super().__init__(path, original.header)
         self.url = original.url
+        self.is_damaged = False
 
     def damage(self, row: int | None, cause: str) -> DamageError:
-        """The damage may be the copy's own, so the next reader gets a new one."""
+        """The damage may be the copy's own, so the next read gets a new one."""
+        self.is_damaged = True
         self.path.unlink(missing_ok=True)
         message = str(super().damage(row, cause))
         return DamageError(message.replace(str(self.path), str(self.url)))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import cast
 
 from mindrecord._parallel import map_on_threads
-from mindrecord.errors import DataError, UsageError
+from mindrecord.errors import DataError
 from mindrecord.storage import discovery
 from mindrecord.storage.discovery import Location, PathLike
 from mindrecord.storage.naming import dataset_name, split_name
@@ -28,8 +28,7 @@ def open_shards(location: Location, split: str | None = None, verify: bool = Tru
     if isinstance(location, str | os.PathLike):
         splits = _find(location, split)
         return _as_set(splits[discovery.choose_split(location, splits, split)], verify)
-    if split is not None:
-        raise UsageError(f"A split can be chosen in a folder only, and {location} is not one.")
+    discovery.refuse_split(location, split)
     urls, cache = list(map(store.parse_url, location)), Cache()
     folders = {parent: Folder(parent, cache) for parent in {url.parent for url in urls}}
     for parent, folder in folders.items():
@@ -37,7 +36,8 @@ def open_shards(location: Location, split: str | None = None, verify: bool = Tru
         folder.check_settled(names)
         folder.read_headers(names)
         folder.check_unchanged()
-    return _as_set([folders[url.parent].shard(url.name) for url in urls], verify)
+    members = discovery.of_one_run([folders[url.parent].shard(url.name) for url in urls])
+    return _as_set(discovery.whole(members), verify)
 
 
 def open_splits(location: PathLike, split: str | None = None) -> dict[str, ShardSet]:
@@ -116,7 +116,7 @@ class _ListedShard(RemoteShard):
 def _resolve(location: PathLike) -> tuple[Folder, str | None]:
     """The folder that ``location`` is or lies in and, in the second case, the file's name."""
     url, cache = store.parse_url(location), Cache()
-    if "/" not in url.key or not store.is_object(url):
+    if not store.find_object(url):
         folder = Folder(url, cache)
         if folder.objects or "/" not in url.key:
             return folder, None
@@ -134,8 +134,7 @@ def _find(location: PathLike, split: str | None) -> dict[str, list[Shard]]:
     else:
         folder.check_settled([name])
         member = folder.shard(name)
-        if split is not None:
-            raise UsageError(f"A split can be chosen in a folder only, and {location} is not one.")
+        discovery.refuse_split(location, split)
         folder.read_headers(filter(member.has_sibling, member.header.addresses))
         shards = discovery.linked_shards(member)
         splits = {split_name(dataset_name([shard.name for shard in shards])): shards}

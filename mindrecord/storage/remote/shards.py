@@ -1,8 +1,8 @@
 """Shards in a store, read as local ones are. Each is fetched when its rows are first needed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from mindrecord.storage.remote import store
 from mindrecord.storage.remote.cache import Cache, Original
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.shardset import ShardSet, check_alike
+
+T = TypeVar("T")
 
 
 def read_header(url: store.Url) -> Original:
@@ -55,7 +57,7 @@ class RemoteShard(Shard):
         return self.cache.open([self.original])[0].file
 
     @property
-    def table(self) -> Array:  # type: ignore[override]
+    def table(self) -> Array:
         return self.cache.open([self.original])[0].table
 
     @cached_property
@@ -96,8 +98,7 @@ class RemoteShardSet(ShardSet):
     def read(self, rows: Ints, names: Sequence[str], form: Form = Form.PLAIN) -> Batch:
         numbers, ranks = np.unique(self.shard_of(rows), return_inverse=True)
         if len(numbers) <= self.resident_shards:
-            shards, own_rows = self._locate(rows, numbers, ranks)
-            return shards.read(own_rows, names, form)
+            return self._from_copies(rows, lambda copies, own: copies.read(own, names, form))
         turns = ranks // self.resident_shards
         part_form = Form.PLAIN if form is Form.STACKED else form
         parts = [self.read(rows[turns == t], names, part_form) for t in range(turns.max() + 1)]
@@ -106,16 +107,20 @@ class RemoteShardSet(ShardSet):
         return {name: _stacked(batch[name]) for name in names} if form is Form.STACKED else batch
 
     def records(self, rows: Ints) -> Records:
-        shards, own_rows = self._locate(rows, *np.unique(self.shard_of(rows), return_inverse=True))
-        return shards.records(own_rows)
+        return self._from_copies(rows, ShardSet.records)
 
-    def _locate(self, rows: Ints, numbers: Ints, ranks: Ints) -> tuple[ShardSet, Ints]:
-        """A local set that holds the shards ``numbers``, and the numbers of ``rows`` in it."""
-        needed = numbers.tolist() or [0]
+    def _from_copies(self, rows: Ints, read: Callable[[ShardSet, Ints], T]) -> T:
+        """Call ``read`` with a local set that holds ``rows``, and with their numbers in it."""
+        numbers = self.shard_of(rows)
+        needed = np.unique(numbers).tolist() or [0]
         resident = self._resident
         if not resident or not resident.numbers.issuperset(needed):
             resident = self._resident = self._bring(needed)
-        return resident.shards, rows + resident.shifts[numbers][ranks]
+        try:
+            return read(resident.shards, rows + resident.shifts[numbers])
+        except DamageError:  # Only a new copy can tell whether the store's is damaged too.
+            resident = self._resident = self._bring(needed)
+            return read(resident.shards, rows + resident.shifts[numbers])
 
     def _bring(self, needed: list[int]) -> _Resident:
         """Fetch what is missing. Racing threads each get a set that serves their own read."""

@@ -29,8 +29,8 @@ def local_source(location: PathLike) -> Iterator[Path]:
         yield Path(location)
         return
     url = store.parse_url(location)
-    if store.is_object(url):
-        objects = {url.name: store.list_objects(url.parent)[url.name]}
+    if listed := store.find_object(url):
+        objects = {url.name: listed}
     else:
         inside = store.list_objects(url, recursive=True)
         objects = {f"{url.name}/{key}": listed for key, listed in inside.items()}
@@ -92,11 +92,14 @@ def upload_datasets(local: Path, url: store.Url, names: Collection[str], overwri
     with tempfile.NamedTemporaryFile(buffering=0) as text:
         text.write(_MARKER_TEXT)
         _for_each(lambda marker: store.upload(Path(text.name), marker), markers)
-    for some in reversed(_data_and_indexes(old)):
-        _for_each(lambda name: store.delete(url / name), some)
-    for some in _data_and_indexes(files):
-        _for_each(lambda name: store.upload(local / name, url / name), some)
-    _for_each(store.delete, markers)
+    try:
+        for some in reversed(_data_and_indexes(old)):
+            _for_each(lambda name: store.delete(url / name), some)
+        for some in _data_and_indexes(files):
+            _for_each(lambda name: store.upload(local / name, url / name), some)
+        _for_each(store.delete, markers)
+    except DataError as error:
+        raise DataError(f"{error} {url} will not open until this is run again.") from None
 
 
 def _files_to_replace(

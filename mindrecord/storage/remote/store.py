@@ -72,8 +72,10 @@ def parse_url(location: str | os.PathLike[str]) -> Url:
     return Url(location)
 
 
-def is_object(url: Url) -> bool:
-    return bool(_request(url, lambda fs: fs.get_file_info(url.key).is_file))
+def find_object(url: Url) -> Listed | None:
+    """None for a prefix, as for nothing at all."""
+    info = _request(url, lambda fs: fs.get_file_info(url.key))
+    return Listed(info.size, info.mtime_ns) if info.is_file else None
 
 
 def list_objects(folder: Url, recursive: bool = False) -> dict[str, Listed]:
