@@ -44,7 +44,7 @@ def decode(encoded: bytes | Array) -> Array:
 
 
 def decode_to_pil(encoded: bytes | Array) -> Image:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         image: Image.Image = Image.open(io.BytesIO(file_contents(encoded)), formats=_FORMATS)
@@ -57,7 +57,7 @@ def decode_to_pil(encoded: bytes | Array) -> Image:
         return image if image.mode == "RGB" else image.convert("RGB")
     except Image.DecompressionBombError:
         raise ImageError(f"The image has more than {MAX_PIXELS:,} pixels, the limit.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageError(f"Not an image in any of these formats: {', '.join(_FORMATS)}.") from None
     except (OSError, ValueError, SyntaxError) as error:
         raise ImageError(f"The image is damaged: {error}.") from None
