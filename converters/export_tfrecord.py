@@ -62,6 +62,7 @@ class _Feature:
                 items = self._items(batch, row)
                 if self.key.sequence:
                     entry = messages[row].feature_lists.entries.add(key=self.key.name)
+                    entry.value.SetInParent()
                     for step in self._steps(items, batch, row):
                         self._fill(entry.value.steps.add(), step)
                 else:

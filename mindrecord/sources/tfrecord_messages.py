@@ -19,16 +19,17 @@ from mindrecord.sources.tfrecord_framing import Record
 
 BYTES, FLOATS, INTS = "bytes_list", "float_list", "int64_list"
 
-# The fields of each message, in the order of their numbers. A star marks a repeated one.
+# The fields of each message, in the order of their numbers. A star marks a repeated one, and a bar
+# a member of the oneof "kind". A key is in one so that it is written even if it is empty.
 _MESSAGES = {
     "BytesList": {"value": "*bytes"},
     "FloatList": {"value": "*float"},
     "Int64List": {"value": "*int64"},
-    "Feature": {BYTES: "BytesList", FLOATS: "FloatList", INTS: "Int64List"},
-    "FeatureEntry": {"key": "string", "value": "Feature"},
+    "Feature": {BYTES: "|BytesList", FLOATS: "|FloatList", INTS: "|Int64List"},
+    "FeatureEntry": {"key": "|string", "value": "Feature"},
     "Features": {"entries": "*FeatureEntry"},
     "FeatureList": {"steps": "*Feature"},
-    "FeatureListEntry": {"key": "string", "value": "FeatureList"},
+    "FeatureListEntry": {"key": "|string", "value": "FeatureList"},
     "FeatureLists": {"entries": "*FeatureListEntry"},
     "SequenceExample": {"context": "Features", "feature_lists": "FeatureLists"},
 }
@@ -111,19 +112,27 @@ def collect(examples: Sequence[Example], key: Key, kind: str, default: Any = Non
     lists = [getattr(feature, kind) for feature in features]
     sizes = lengths([each.value for each in lists])
     step_counts = lengths([steps or () for steps in found])
-    ends = step_counts.cumsum()
 
     # A list of another kind reads as empty. It is harmless if it really is.
     for step in np.flatnonzero(sizes == 0).tolist():
-        other = features[step].WhichOneof("kind")
-        if other and len(getattr(features[step], other).value):
-            position = int(ends.searchsorted(step, side="right"))
-            raise Misfit(position, f"{key} is of the kind {other}, where {kind} was expected")
+        if other := kind_held(features[step]):
+            cause = f"{key} is of the kind {other}, where {kind} was expected"
+            raise Misfit(_owner(step, step_counts), cause)
 
-    counts = np.diff(np.append(0, sizes.cumsum())[np.append(0, ends)])
     absent = np.array([steps is None for steps in found], bool)
     steps = cut(sizes, step_counts) if key.sequence else []
-    return Values(_joined(lists, kind), counts, absent, steps)
+    return Values(_joined(lists, kind), totals(sizes, step_counts), absent, steps)
+
+
+def kind_held(feature: Any) -> str | None:
+    """The kind of a feature's items, if it has any."""
+    kind: str | None = feature.WhichOneof("kind")
+    return kind if kind and len(getattr(feature, kind).value) else None
+
+
+def totals(sizes: Ints, counts: Ints) -> Ints:
+    """The sum of each of the parts that ``cut`` would give."""
+    return np.diff(np.append(0, sizes.cumsum())[np.append(0, counts.cumsum())])
 
 
 def cut(items: Array, counts: Ints) -> list[Array]:
@@ -154,15 +163,19 @@ def texts(values: Values, key: Key) -> Array:
         return objects([item.decode() for item in values.items])
     except UnicodeDecodeError as error:
         item = values.items.tolist().index(error.object)
-        position = int(values.counts.cumsum().searchsorted(item, side="right"))
-        raise Misfit(position, f"{key} is not UTF-8 text; read it as bytes") from None
+        cause = f"{key} is not UTF-8 text; read it as bytes"
+        raise Misfit(_owner(item, values.counts), cause) from None
+
+
+def _owner(item: int, counts: Ints) -> int:
+    return int(counts.cumsum().searchsorted(item, side="right"))
 
 
 def _joined(lists: Sequence[Any], kind: str) -> Array:
     if kind == BYTES:
         return objects([item for each in lists for item in each.value[:]])
     # Merged inside protobuf, the numbers never become Python objects.
-    merged = new_message(_MESSAGES["Feature"][kind])
+    merged = new_message(_MESSAGES["Feature"][kind].strip("|"))
     for each in lists:
         merged.MergeFrom(each)
     return np.array(merged.value, np.int64 if kind == INTS else np.float32)
@@ -177,17 +190,14 @@ def _classes() -> dict[str, Any]:
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
         for number, (field_name, declared) in enumerate(fields.items(), start=1):
-            field, type_name = (
-                message.field.add(name=field_name, number=number),
-                declared.strip("*"),
-            )
-            field.label = field.LABEL_REPEATED if "*" in declared else field.LABEL_OPTIONAL
-            if type_name in _MESSAGES:
+            field = message.field.add(name=field_name, number=number)
+            field.label = field.LABEL_REPEATED if declared[0] == "*" else field.LABEL_OPTIONAL
+            if (type_name := declared.strip("*|")) in _MESSAGES:
                 field.type, field.type_name = field.TYPE_MESSAGE, f".{type_name}"
             else:
                 field.type = getattr(field, f"TYPE_{type_name.upper()}")
-            if name == "Feature":
+            if declared[0] == "|":
                 field.oneof_index = 0
-        if name == "Feature":
+        if any(field.HasField("oneof_index") for field in message.field):
             message.oneof_decl.add(name="kind")
     return message_factory.GetMessages([file])
