@@ -9,6 +9,7 @@ import click
 
 import mindrecord
 from mindrecord.cli import commands
+from mindrecord.cli.keys import KEY_OPTION
 from mindrecord.errors import MindRecordException, MindRecordWarning, UsageError
 
 
@@ -20,6 +21,8 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"mindrecord.cli.commands.{cmd_name}").command
+        if KEY_OPTION not in command.params:
+            command.params.append(KEY_OPTION)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

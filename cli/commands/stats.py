@@ -81,7 +81,7 @@ def _print_balance(field: str, classes: list[dict[str, Any]], top: int) -> None:
 def _range_rows(name: str, facts: dict[str, Any]) -> list[list[str]]:
     words = {"missing": "missing", "nan": "NaN", "infinite": "infinite"}
     notes = ", ".join(f"{facts[key]:,} {word}" for key, word in words.items() if facts.get(key))
-    rows = []
+    rows: list[list[str]] = []
     for key, title in ("values", name), ("length", f"{name} (length)"):
         if key in facts:
             figures = [_figure(facts[key][figure]) for figure in ("min", "mean", "max")]

@@ -11,7 +11,7 @@ import numpy as np
 from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Array, Batch, Ints, objects
 from mindrecord.format.header import Blueprint
-from mindrecord.format.index import index_fault, index_path, query
+from mindrecord.format.index import checked_index_fault, index_path, query
 from mindrecord.format.missing import flags_of
 from mindrecord.format.schema import Field
 from mindrecord.format.values import Misfit, check_column
@@ -121,7 +121,7 @@ def _class_numbers(labels: Labels, name: str) -> list[int]:
 def _look_up(shard: Shard, conditions: list[_Condition]) -> Ints | None:
     """The row ids that the shard's index gives, or None if it cannot answer."""
     index = index_path(shard.path)
-    if not conditions or index_fault(index, shard.header):
+    if not conditions or checked_index_fault(index, shard.header):
         return None
     # A field's name has only letters, digits and underscores. Values are bound.
     tests = " AND ".join(f"[{c.name}_0] IN ({','.join('?' * len(c.values))})" for c in conditions)

@@ -64,7 +64,7 @@ def _describe_split(
     counts = {entry["name"]: entry["count"] for entry in balance.as_data()} if balance else {}
     for name in counts:
         legend[name]  # Colours are dealt in the order of the classes, whatever the sample.
-    make_card = CardMaker(blueprint, balance and balance.labels, legend)
+    make_card = CardMaker(blueprint, balance.labels if balance else None, legend)
     # In stored order, so that each shard is visited once.
     found = read_rows(shards, np.sort(sample), list(blueprint.schema))
     cards = {number: {"row": number, **make_card(row)} for number, row in found}
