@@ -23,7 +23,7 @@ def strings(*values):
 
 
 def example(features, lists=None):
-    """``features`` maps names to ``ints(...)`` and its kin; ``lists`` maps them to lists of those."""
+    """``features`` maps names to ``ints(...)`` and its kin, and ``lists`` to lists of those."""
     steps = {name: b"".join(_field(1, s) for s in each) for name, each in (lists or {}).items()}
     return _map(1, features) + _map(2, steps)
 
