@@ -8,6 +8,7 @@ import io
 import pickle
 import pickletools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def _latin1(text: str, _encoding: str) -> bytes:
     return text.encode("latin-1")
 
 
-_STAND_INS = {
+_STAND_INS: dict[str, Callable[..., object]] = {
     "numpy.dtype": _Dtype,
     "numpy.ndarray": _Array,
     "numpy.core.multiarray._reconstruct": _Array,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +35,13 @@ class CelebA:
 
         rows = _rows(self._table)
         heading, first = _heading(self._table, rows)
-        width = len(first[1]) - 1
+        head = [first, *islice(rows, 4)]
+        width = max(len(cells) for _, cells in head) - 1
         values = bytearray()
-        for line, (name, *cells) in chain([first], rows):
+        for line, (name, *cells) in chain(head, rows):
             try:
                 if len(cells) != width:
-                    raise ValueError(f"{len(cells)} attributes, where the first row has {width}")
+                    raise ValueError(f"{len(cells)} attributes, where other rows have {width}")
                 values += bytes([_VALUES[cell] for cell in cells])
             except (KeyError, ValueError) as error:
                 cause = f"the value {error}, not 1 or -1" if isinstance(error, KeyError) else error

@@ -92,6 +92,10 @@ def class_folders(root: Path) -> list[str]:
     return [name for name in entries(root)[0] if not real.is_relative_to((root / name).resolve())]
 
 
+def _loose_images(folder: Path) -> list[str]:
+    return [name for name in entries(folder)[1] if is_image(name)]
+
+
 def _holds_images(folder: Path) -> bool:
     return any(map(is_image, files_below(folder)))
 
@@ -106,14 +110,19 @@ def _is_flat(folder: Path) -> bool:
 
 def _descend(root: Path) -> list[Path]:
     """``root``, and the folders below it that only wrap the data, as archives make them."""
-    folders, files = entries(root)
+    files = entries(root)[1]
     if CLASSES_FILE in files or any(map(is_image, files)):
         return [root]
     holders = (name for name in class_folders(root) if _holds_images(root / name))
     match list(islice(holders, 2)):
-        case [only] if _NOT_A_CLASS.fullmatch(only) or only == root.name:
-            return [root, *_descend(root / only)]
-        case [only] if len(folders) == 1 and not split_word(only) and not _is_flat(root / only):
+        case [only] if split_word(only) and only != root.name:
+            return [root]
+        case [only] if (
+            _NOT_A_CLASS.fullmatch(only)
+            or only == root.name
+            or any(_could_be_list(file.lower()) for file in files)
+            or not _is_flat(root / only)
+        ):
             return [root, *_descend(root / only)]
     return [root]
 
@@ -138,7 +147,7 @@ def _split_folders(root: Path, label_map: Path | None) -> dict[str, Path]:
         if len(named) == 1 and len(folders) - len(nested) > 1:
             return {}
     kept = [name for name in folders if name in named or name in nested]
-    outside = [*sorted(set(folders) - set(kept)), *filter(is_image, entries(root)[1])]
+    outside = sorted(set(folders) - set(kept)) + _loose_images(root)
     report_left_out(outside, f"as they are in no split, from {root}")
     return by_split_name((name, root / name) for name in kept)
 
@@ -146,14 +155,14 @@ def _split_folders(root: Path, label_map: Path | None) -> dict[str, Path]:
 def _from_class_folders(folder: Path) -> Labelled:
     names = class_folders(folder)
     paths, counts = list_class_folders(folder, names)
-    report_left_out(list(filter(is_image, entries(folder)[1])), f"as no class of {folder} has them")
+    report_left_out(_loose_images(folder), f"as no class of {folder} has them")
     classes = list(map(legible, names))
     labels: list[str | None] = [c for c, n in zip(classes, counts, strict=True) for _ in range(n)]
     return Labelled(folder, paths, labels, classes)
 
 
 def _unlabelled(folder: Path) -> Labelled:
-    paths = Paths(filter(is_image, entries(folder)[1]))
+    paths = Paths(_loose_images(folder))
     return Labelled(folder, paths, [None] * len(paths))
 
 
@@ -202,7 +211,8 @@ def _from_found_lists(
 
 def _could_be_list(name: str) -> bool:
     is_named_so = bool(_LIST_NAME.search(name) or split_word(name))
-    return name.endswith(_LIST_SUFFIXES) and is_named_so and "submission" not in name
+    is_another_kind = name in _MAP_NAMES or "submission" in name
+    return name.endswith(_LIST_SUFFIXES) and is_named_so and not is_another_kind
 
 
 def _numbered(splits: Mapping[str, Labelled], map_file: Path | None) -> dict[str, ImageFiles]:

@@ -90,11 +90,17 @@ def read_label_list(path: Path, is_known: Callable[[str], bool]) -> Iterator[Lis
         sorted(set(chain(*known))),
         key=lambda at: len({c[at] for (_, c), k in zip(head, known, strict=True) if at in k}),
     )
-    first = next(
-        at
-        for at, (_, cells) in enumerate(head)
-        if column in known[at] or any(map(is_image, cells)) or at == _MAX_TITLE_ROWS
-    )
+    first = next(at for at, columns in enumerate(known) if column in columns)
+    values = {cell for _, cells in head[first:] for cell in cells}
+    # Rows of images that are missing may come before it. They must not pass for a heading.
+    for at, (_, cells) in enumerate(head[:first]):
+        is_alike = len(cells) == len(head[first][1]) and any(
+            is_number(cell) or cell in values for cell in cells
+        )
+        if any(map(is_image, cells)) or (is_alike and not is_image(head[first][1][column])):
+            first = at
+            break
+    first = min(first, _MAX_TITLE_ROWS)
     heading = head[first - 1][1] if first else []
     label = _label_column(path, heading, head[first:], column)
     return _listed(path, chain(head[first:], rows), column, label)

@@ -78,9 +78,9 @@ class Tree:
 
     def __init__(self, root: Path, task: str) -> None:
         self.root, self.task = root, task
-        self.images = _Files(_folder(root, _IMAGE_FOLDERS) or root, is_image)
+        self.images = _Files(_home(root, _IMAGE_FOLDERS, is_image), is_image)
         if task == "detection":
-            self.targets = _Files(_xml_folder(root), _is_xml)
+            self.targets = _Files(_home(root, _XML_FOLDERS, _is_xml), _is_xml)
         else:
             self.targets = _Files(_folder(root, [_MASK_FOLDER]) or root / _MASK_FOLDER, is_image)
         self._items: dict[str, Item] = {}
@@ -100,12 +100,18 @@ class Tree:
     def splits(self) -> dict[str, list[Item]]:
         lists = by_split_name(self.lists.items())
         splits = {name: items for name, path in lists.items() if (items := self.listed(path))}
-        return splits or {"data": [self._item(id, "") for id in sorted(self.targets.names)]}
+        if not splits:
+            ids = sorted(self.targets.names)
+            is_split = all("/" in id and split_word(id.partition("/")[0]) for id in ids)
+            for id in ids:
+                name = id.partition("/")[0].lower() if is_split else "data"
+                splits.setdefault(name, []).append(self._item(id, ""))
+        return splits
 
     def report_unused(self) -> None:
         used = {os.path.splitext(item.image)[0] for item in self._items.values()} | set(self._items)
         unused = [names[0] for id, names in self.images.names.items() if id not in used]
-        why = "in no list" if self.lists else "not annotated"
+        why = f"in no list for {self.task}" if self.lists else "not annotated"
         report_left_out(unused, f"as they are {why}, from {self.images.folder}")
 
     def source(self, items: Sequence[Item], classes: list[str]) -> ImageFiles:
@@ -192,11 +198,11 @@ def _roots(path: Path) -> Mapping[str, Path]:
     if inner and all(split_word(folder.name) for folder in inner) and len(folders) > 1:
         splits = by_split_name((folder.name, folder) for folder in inner)
         return {name: _only_root(folder) for name, folder in splits.items()}
-    if len(inner) == 1 and not _folder(path, _IMAGE_FOLDERS):
+    if len(inner) == 1 and _holds(inner[0], is_image) and not _folder(path, _IMAGE_FOLDERS):
         roots = _roots(inner[0])
         is_split = "data" in roots and split_word(inner[0].name)
         return {inner[0].name.lower(): roots["data"]} if is_split else roots
-    if any(_folder(folder, ["JPEGImages", "ImageSets"]) or _is_nested(folder) for folder in inner):
+    if len(inner) > 1 and any(_folder(folder, [*_XML_FOLDERS, _MASK_FOLDER]) for folder in inner):
         raise ambiguous(path, inner)
     return {"data": path}
 
@@ -208,13 +214,9 @@ def _only_root(folder: Path) -> Path:
     return roots[0]
 
 
-def _is_nested(folder: Path) -> bool:
-    return _xml_folder(folder) != folder
-
-
 def _default_task(root: Path) -> str:
-    has_xml = any(map(_is_xml, files_below(_xml_folder(root))))
-    return "segmentation" if _folder(root, [_MASK_FOLDER]) and not has_xml else "detection"
+    has_masks = _folder(root, [_MASK_FOLDER])
+    return "segmentation" if has_masks and not _holds(root, _is_xml) else "detection"
 
 
 def _folder(root: Path, names: Sequence[str]) -> Path | None:
@@ -222,9 +224,20 @@ def _folder(root: Path, names: Sequence[str]) -> Path | None:
     return found if found and found.is_dir() else None
 
 
-def _xml_folder(root: Path) -> Path:
-    folders = (folder for name in _XML_FOLDERS if (folder := _folder(root, [name])))
-    return next((each for each in folders if any(map(_is_xml, files_below(each)))), root)
+def _holds(folder: Path, wanted: Callable[[str], bool]) -> bool:
+    return any(map(wanted, files_below(folder)))
+
+
+def _home(root: Path, names: Sequence[str], wanted: Callable[[str], bool]) -> Path:
+    """The folder of one kind of file: one with a usual name, or the only one, or else ``root``."""
+    for name in names:
+        if (folder := _folder(root, [name])) and _holds(folder, wanted):
+            return _home(folder, names, wanted) if _folder(folder, names) else folder
+    folders, files = entries(root)
+    if any(map(wanted, files)):
+        return root
+    holders = [root / name for name in folders if _holds(root / name, wanted)]
+    return holders[0] if len(holders) == 1 else root
 
 
 def _is_xml(name: str) -> bool:
