@@ -29,8 +29,8 @@ _OPTIONS = (
     ),
     click.option(
         "--task",
-        type=click.Choice(["detection", "segmentation"], case_sensitive=False),
-        help="VOC: which annotations to read.",
+        metavar="NAME",
+        help="VOC: detection or segmentation. Manifest: classification or detection.",
     ),
     click.option(
         "--prefix-map",
@@ -81,5 +81,6 @@ def source_options(command: Command) -> Command:
 def refuse_for_dataset(path: str, options: dict[str, Any]) -> None:
     for name, value in options.items():
         if value is not None:
-            flag = name.replace("_", "-")
-            raise click.UsageError(f"--{flag} is for raw sources, and {path} is MindRecord.")
+            from mindrecord.sources.formats import flag_of
+
+            raise click.UsageError(f"{flag_of(name)} is for raw sources, and {path} is MindRecord.")

@@ -6,22 +6,21 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from mindrecord.converters.mapping import Mapped
+from mindrecord.converters.mapping import Mapped, without_arrow_types
 from mindrecord.converters.schema_file import SchemaFile
 from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Array, Batch, objects
 from mindrecord.format.schema import NUMERIC_TYPES, Field
 from mindrecord.format.values import Misfit, cast_exactly
 from mindrecord.sources.base import Source
-from mindrecord.sources.missing import flags_of, origin_of
+from mindrecord.sources.missing import flags_of
 
 
 def with_schema(source: Source, wanted: SchemaFile, split: str) -> Source:
     have, schema = source.schema.fields, wanted.schema
-    for name in [*schema, *(wanted.index or ())]:
+    for name in schema:
         if name not in have:
             raise UsageError(
                 f"The schema names {name!r}, but the columns of {split} are {', '.join(have)}."
@@ -30,8 +29,7 @@ def with_schema(source: Source, wanted: SchemaFile, split: str) -> Source:
     for old, new in pairs:
         if old != new and (old.name in source.metadata.pixels or not _can_cast(old, new)):
             raise UsageError(f"The column {old.name!r} is {old}, which cannot become {new}.")
-    flags = flags_of(source.schema, source.metadata)
-    for name, flag in flags.items():
+    for name, flag in flags_of(source.schema, source.metadata).items():
         if name in schema and flag not in schema:
             warn(f"The schema leaves out {flag!r}, which marks the missing values of {name!r}.")
 
@@ -40,8 +38,7 @@ def with_schema(source: Source, wanted: SchemaFile, split: str) -> Source:
         index = tuple(name for name in index if name in schema.index_fields())
     mapped = Mapped(source, schema, partial(_cast_batch, pairs), index_fields=index)
     if any(old != new for old, new in pairs):
-        # What was noted for an exact export describes the old types.
-        mapped.metadata = msgspec.structs.replace(mapped.metadata, origin=origin_of(flags))
+        mapped.metadata = without_arrow_types(mapped.metadata)
     return mapped
 
 

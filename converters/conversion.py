@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, Literal
 
 from tqdm import tqdm
@@ -10,14 +9,15 @@ from tqdm import tqdm
 from mindrecord.converters.casting import with_schema
 from mindrecord.converters.recoding import Recoding
 from mindrecord.converters.schema_file import load_schema
+from mindrecord.converters.shuffling import Shuffled
 from mindrecord.converters.tasks import Progress, Runner
 from mindrecord.converters.writing import Outcome, foresee, write_datasets
 from mindrecord.errors import DataError, UsageError, warn
-from mindrecord.sources.base import OnError, Source, ignore
-from mindrecord.sources.formats import find_format, open_source
+from mindrecord.sources.base import Source, ignore
+from mindrecord.sources.formats import find_format, flag_of, open_source
+from mindrecord.sources.spool import random_access
 from mindrecord.storage.discovery import PathLike
 from mindrecord.storage.naming import SUFFIX
-from mindrecord.storage.remote import is_url
 from mindrecord.storage.remote.staging import local_source
 
 
@@ -100,7 +100,7 @@ def convert(
         sources = {}
         for name, rows in opened.items():
             if shuffle is not None and not dry_run:
-                rows = _shuffled(rows, shuffle, note_bad, dest)
+                rows = Shuffled(random_access(rows, note_bad), shuffle)
             if wanted:
                 rows = with_schema(rows, wanted, name)
             sources[name + SUFFIX] = recoding.apply(rows)
@@ -137,18 +137,8 @@ def _stop(error: DataError) -> None:
     raise error
 
 
-def _shuffled(source: Source, seed: int, on_error: OnError, dest: PathLike) -> Source:
-    from mindrecord.converters.shuffling import Shuffled
-    from mindrecord.sources.spool import random_access
-
-    # A source without random access is copied first: to the disk that must hold it anyway.
-    above = [] if is_url(dest) else [Path(dest), *Path(dest).absolute().parents]
-    return Shuffled(random_access(source, on_error, next(filter(Path.is_dir, above), None)), seed)
-
-
 def _as_flags(**settings: Any) -> dict[str, str]:
-    given = {name: value for name, value in settings.items() if value is not None}
-    return {f"--{name.replace('_', '-')}": str(value) for name, value in given.items()}
+    return {flag_of(name): str(value) for name, value in settings.items() if value is not None}
 
 
 def _ray_runner() -> Runner:

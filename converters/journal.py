@@ -11,6 +11,7 @@ import msgspec
 from mindrecord.converters.tasks import Written
 from mindrecord.errors import DataError
 from mindrecord.format.header import is_plain_name
+from mindrecord.storage import encryption
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.system import sync
 
@@ -45,7 +46,7 @@ class Journal:
             self._recover()
         else:
             self.discard()
-            folder.mkdir()
+            folder.mkdir(0o700 if encryption.current().key else 0o777)
             self._save(_STATE, _State(VERSION, dict(facts)))
 
     def record(self, written: Written) -> None:
@@ -75,7 +76,7 @@ class Journal:
 
     def _edited_since_start(self, origin: Path) -> Iterator[Path]:
         start, now = (self.folder / _STATE).stat().st_mtime, time.time()
-        for path in _visible_files(origin) if origin.is_dir() else [origin]:
+        for path in [origin] if origin.is_file() else _visible_files(origin):
             if start < path.lstat().st_mtime <= now:
                 yield path
 

@@ -102,6 +102,12 @@ def as_png(source: Source) -> Source:
     )
 
 
+def without_arrow_types(metadata: Metadata) -> Metadata:
+    """For columns whose types have changed, so that an export does not restore the old ones."""
+    origin = {format: notes for format, notes in metadata.origin.items() if format != "arrow"}
+    return msgspec.structs.replace(metadata, origin=origin)
+
+
 def _with_png(names: Sequence[str], batch: Batch) -> Batch:
     return batch | {name: objects(encode_png(batch[name])) for name in names}
 

@@ -28,7 +28,8 @@ def encode_png(images: Array) -> list[bytes]:
 
 def _deflate(data: Array) -> bytes:
     # Filtered pixels have few long matches, so looking only for runs packs as well, and faster.
-    packer = zlib.compressobj(wbits=9, memLevel=6, strategy=zlib.Z_RLE)
+    # A small window is less to set up.
+    packer = zlib.compressobj(wbits=12, memLevel=6, strategy=zlib.Z_RLE)
     return packer.compress(data.data) + packer.flush()
 
 

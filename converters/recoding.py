@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from mindrecord.converters.mapping import Mapped, as_png
+from mindrecord.converters.mapping import Mapped, as_png, without_arrow_types
 from mindrecord.errors import UsageError
 from mindrecord.format.batch import Array, Batch, objects, row_count
 from mindrecord.format.values import Misfit
@@ -51,14 +51,15 @@ class Recoding:
         samples = _first_images(source)
         if not samples and source.count():
             raise UsageError("--encode and --max-side apply to images, and this source has none.")
-        shapes = {}
+        shapes, metadata = {}, source.metadata
         if self.encode == "raw":
             shapes = {name: self._shape(sample) for name, sample in samples.items()}
+            metadata = without_arrow_types(metadata)
         return Mapped(
             source,
             source.schema,
             partial(self._recode_batch, tuple(samples), shapes),
-            metadata=msgspec.structs.replace(source.metadata, pixels=shapes),
+            metadata=msgspec.structs.replace(metadata, pixels=shapes),
             index_fields=source.index_fields,
         )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mindrecord.errors import MindRecordException, UsageError
+from mindrecord.errors import MindRecordException, UsageError, warn
 from mindrecord.format.schema import Schema
 from mindrecord.storage.discovery import PathLike
 
@@ -16,7 +16,7 @@ VERSION = 1
 @dataclass(frozen=True)
 class SchemaFile:
     schema: Schema
-    #: None leaves the choice to the source. It may name fields that were deleted from the file.
+    #: None leaves the choice to the source.
     index: tuple[str, ...] | None
 
     def __str__(self) -> str:
@@ -46,15 +46,18 @@ def _parse(document: Any) -> SchemaFile:
         case {"version": int(), "fields": fields, **rest}:
             schema, index = Schema(fields), rest.pop("index", None)
             if rest:
-                raise ValueError(f"Its keys are version, fields and index, not {min(rest)!r}")
+                raise ValueError(
+                    f"Its keys are version, fields and index, not {next(iter(rest))!r}"
+                )
             if index is None:
                 return SchemaFile(schema, None)
             if not isinstance(index, list | tuple) or not all(isinstance(n, str) for n in index):
                 raise ValueError("The index is a list of field names")
-            schema.index_fields([name for name in index if name in schema])
-            return SchemaFile(schema, tuple(index))
-        case {**fields} if all(isinstance(d, Mapping) and "type" in d for d in fields.values()):
-            return SchemaFile(Schema(fields), None)
+            if absent := [name for name in index if name not in schema]:
+                warn(f"The schema has no field {absent[0]!r}, so its index goes without.")
+            return SchemaFile(schema, schema.index_fields(n for n in index if n in schema))
+        case {} if all(isinstance(field, Mapping) for field in document.values()):
+            return SchemaFile(Schema(document), None)
     raise ValueError("Start from what `mindrecord schema SOURCE` prints")
 
 

@@ -100,7 +100,8 @@ def write_datasets(
                 publish(transaction, name, staged, overwrite)
         except BaseException as error:
             # Bad data would stop the next run too. Anything else, such as a full disk, may pass.
-            if isinstance(error, DataError) or not journal.finished:
+            # The shards are encrypted only when they are published, so with a key none may stay.
+            if isinstance(error, DataError) or not journal.finished or transaction.secrets.key:
                 journal.discard()
             raise
         journal.discard()

@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
+from glob import glob
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ _MODULES = (
 
 def find_format(path: Path, name: str | None = None) -> Format:
     """The format called ``name`` or, without one, the one that ``path`` looks like."""
-    if not path.exists():
+    if not path.exists() and not glob(str(path), recursive=True):
         raise DataError(f"{path} does not exist.")
     if name is not None:
         for group in _groups():
@@ -73,12 +73,19 @@ def open_source(
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
         if name not in taken:
-            flag = name.replace("_", "-")
-            raise UsageError(f"--{flag} means nothing for {path}, which is read as {format.name}.")
+            raise UsageError(
+                f"{flag_of(name)} means nothing for {path}, which is read as {format.name}."
+            )
+    offered["splits"] = splits
     found = format.open(path, **given, **{n: v for n, v in offered.items() if n in taken})
     if splits:
         return {name: found[choose_split(path, found, name)] for name in map(str.lower, splits)}
     return {name: found[name] for name in found if not _repeats_others(name, found)}
+
+
+def flag_of(option: str) -> str:
+    """What the command line calls an option."""
+    return "--column" if option == "columns" else f"--{option.replace('_', '-')}"
 
 
 def _repeats_others(split: str, sources: Mapping[str, Source]) -> bool:
@@ -99,6 +106,5 @@ def _file_names(source: Source) -> set[str]:
 
 def _groups() -> Iterator[list[Format]]:
     for group in _MODULES:
-        names = [f"mindrecord.sources.{name}" for name in group]
-        modules = [import_module(name) for name in names if find_spec(name)]
-        yield [known for module in modules for known in getattr(module, "FORMATS", ())]
+        modules = [import_module(f"mindrecord.sources.{name}") for name in group]
+        yield [known for module in modules for known in module.FORMATS]

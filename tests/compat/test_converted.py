@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import mindrecord
+from tests.converters.samples import untidy_sample
 from tests.helpers import plain
 
 pytestmark = pytest.mark.compat
@@ -41,6 +42,7 @@ def as_loaded(value, kind):
     return np.array(value, None if kind == "string" else kind)
 
 
+@untidy_sample
 @pytest.mark.parametrize(("source", "options"), SOURCES)
 def test_every_sample(mindspore, corpus, tmp_path, monkeypatch, source, options):
     monkeypatch.chdir(corpus / "sources/manifest/data")  # The manifests' paths start here.

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pytest
 from PIL import Image
 
 import mindrecord
@@ -10,6 +11,9 @@ from mindrecord.errors import DataError
 from mindrecord.format.batch import objects
 from mindrecord.format.schema import Schema
 from mindrecord.sources.base import Partition, RandomAccessSource, Source, fail
+
+#: Some public samples draw a warning, for an image in no list or a file that is too long.
+untidy_sample = pytest.mark.filterwarnings("ignore::mindrecord.MindRecordWarning")
 
 
 class Numbers(RandomAccessSource):

@@ -9,7 +9,7 @@ import mindrecord
 from mindrecord.errors import DataError, MindRecordWarning, UsageError
 from mindrecord.sources.formats import format_names
 from mindrecord.storage.discovery import open_shards
-from tests.converters.samples import column, image_folder
+from tests.converters.samples import column, image_folder, untidy_sample
 from tests.helpers import snapshot
 
 
@@ -53,7 +53,7 @@ def test_trainval_is_left_out_only_if_it_adds_nothing(tmp_path, corpus, out, tra
     voc, sample = tmp_path / "voc", corpus / "sources" / "voc"
     for folder in "Annotations", "JPEGImages", "ImageSets/Main":
         (voc / folder).mkdir(parents=True)
-    for name in "abc":
+    for name in trainval.split():
         xml = "<annotation><size><width>4</width><height>4</height></size></annotation>"
         (voc / f"Annotations/{name}.xml").write_text(xml)
         (voc / f"JPEGImages/{name}.jpg").symlink_to(min((sample / "JPEGImages").iterdir()))
@@ -131,6 +131,7 @@ def test_an_unknown_source_says_what_was_looked_for(tmp_path, raw, out):
         mindrecord.convert(out, tmp_path / "again")
 
 
+@untidy_sample
 def test_an_ambiguous_source_names_the_candidates(tmp_path, corpus, out):
     (both := tmp_path / "both").mkdir()
     for name in "mnist-gz", "cifar10-python":

@@ -6,7 +6,7 @@ from PIL import Image
 
 import mindrecord
 from mindrecord.errors import DataError, UsageError
-from tests.converters.samples import column, decoded, image_file, pixels
+from tests.converters.samples import column, decoded, image_file, pixels, untidy_sample
 
 RAMP = np.dstack(np.meshgrid(np.arange(40) * 6, np.arange(20) * 12, 99)[:3]).astype(np.uint8)
 
@@ -29,6 +29,7 @@ def kind(file):
     return Image.open(io.BytesIO(file)).format
 
 
+@untidy_sample
 @pytest.mark.parametrize("sample", ["mnist-gz", "cifar10-python"])
 def test_pixels_are_exact_as_png_and_raw_and_near_as_jpeg(corpus, tmp_path, sample):
     def images(encode, **options):
@@ -90,6 +91,7 @@ def test_what_cannot_be_kept_is_refused_by_name(convert, file, encode, cause):
         convert(image_file(pixels(0)), file, encode=encode)
 
 
+@untidy_sample
 def test_masks_and_boxes_are_never_put_out_of_step(corpus, tmp_path):
     voc, options = corpus / "sources" / "voc", {"task": "segmentation", "split": "val"}
     with pytest.raises(UsageError, match="boxes"):

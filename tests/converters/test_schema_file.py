@@ -32,7 +32,7 @@ def test_an_edited_schema_chooses_columns_types_and_index(tmp_path, run):
     del document["fields"]["file_name"]
     document["fields"]["label"]["type"] = "int64"
     file.write_text(json.dumps(document))
-    run("convert", raw, out, "--schema", file)
+    assert "no field 'file_name'" in run("convert", raw, out, "--schema", file).stderr
     data = mindrecord.open(out)
     assert (data.schema, data.classes) == (document["fields"], ["ant", "bee"])
     assert plain(data.take([0, 11])["label"]) == plain(np.array([0, 1], np.int64))
@@ -110,7 +110,7 @@ def test_casts_that_make_no_sense(old, new):
         ('{"version": 2, "columns": []}', "version 2"),
         ('{"version": 1, "fields": {"label": {"type": "int8"}}}', "the types are"),
         ('{"version": 1, "fields": {"lable": {"type": "int32"}}}', "'lable', but the columns"),
-        ('{"version": 1, "fields": {"label": {"type": "int32"}}, "index": ["x"]}', "'x', but"),
+        ('{"version": 1, "fields": {"label": {"type": "int32"}}, "index": "x"}', "a list"),
         ('{"version": 1, "fields": {"image": {"type": "bytes"}}, "index": ["image"]}', "index"),
         ('{"version": 1, "fields": {"label": {"type": "int32"}}, "indx": []}', "'indx'"),
         ('{"label": {"type": "int32"}, "label": {"type": "int64"}}', "twice"),
