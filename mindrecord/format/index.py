@@ -61,7 +61,8 @@ def write_index(path: Path, header: Header, chunks: Iterable[Chunk]) -> None:
             # The file has no final name yet, so a journal would protect nothing.
             db.executescript(
                 f"""PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;
-                PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={_stamp(header)};
+                PRAGMA application_id={_APPLICATION_ID if header.extras else 0};
+                PRAGMA user_version={_stamp(header)};
                 BEGIN;
                 CREATE TABLE INDEXES({", ".join(columns)});
                 CREATE TABLE SHARD_NAME(NAME TEXT NOT NULL);"""
@@ -139,7 +140,7 @@ def thorough_index_fault(path: Path, header: Header, chunks: Iterable[Chunk]) ->
 
 
 def was_ours(path: Path) -> bool:
-    """Whether we made this sound index. The mark outlives an append by MindSpore."""
+    """Whether this sound index was made for our extras. The mark outlives an append by MindSpore."""
     return bool(_FILE_HEADER.unpack(_start_and_size(path)[0])[-1] == _APPLICATION_ID)
 
 

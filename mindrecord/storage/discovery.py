@@ -123,7 +123,10 @@ def group_splits(
 def choose_split(folder: PathLike, splits: Iterable[str], split: str | None) -> str:
     names = list(splits)
     if not names:
-        raise DataError(f"{folder} holds no MindRecord files.")
+        raise DataError(
+            f"{folder} holds no MindRecord files. In a folder, one is known by {SUFFIX} in its "
+            "name or by its .db."
+        )
     if split is None and len(names) == 1:
         return names[0]
     if split is None or split not in names:
@@ -282,7 +285,8 @@ def of_one_run(members: Members) -> Members:
 
 
 def _run(shard: Shard) -> tuple[tuple[str, ...], str | None]:
-    return shard.header.addresses, shard.header.extras and shard.header.extras.dataset_id
+    extras = shard.header.extras
+    return shard.header.addresses, extras.dataset_id if extras else None
 
 
 def _different_runs(stranger: Shard, member: Shard) -> DamageError:

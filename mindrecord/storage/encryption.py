@@ -28,6 +28,10 @@ _NONCE, _IV = 12, 16
 _CHUNK = 2**20  # MindSpore writes 64 MiB, and reads any size.
 
 
+class WrongKey(DataError):
+    """Damage to the first block looks the same."""
+
+
 @dataclass(frozen=True)
 class Secrets:
     key: str | None = field(default=None, repr=False)
@@ -73,7 +77,7 @@ def is_encrypted(stored: memoryview) -> bool:
     magic = bytes(stored[_LENGTH:8])
     if magic == _GCM_MAGIC or magic in _OLD_MODES:
         return True
-    might_be = _secrets.key or stored[8:10] != b'{"'
+    might_be = _secrets.key or bytes(stored[8:10]) != b'{"'
     return bool(might_be) and _ends_with(stored, _trailer(_CUSTOM))
 
 
@@ -143,9 +147,7 @@ class DecryptedFile:
             try:
                 yield cipher.decrypt(iv[:_NONCE], b"".join([block[_BLOCK.size :], tag]), None)
             except invalid:
-                wrong = DataError(
-                    f"{self._path}: the key is wrong, or the file's start is damaged."
-                )
+                wrong = WrongKey(f"{self._path}: the key is wrong, or the file's start is damaged.")
                 raise damage if at else wrong from None
             at += _LENGTH + length
 

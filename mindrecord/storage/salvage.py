@@ -15,6 +15,7 @@ from mindrecord.format.index import index_fault, index_path, read_sizes
 from mindrecord.format.kernel.fault import BadRecord
 from mindrecord.format.rowtable import PLACES, page_runs, table_dtype
 from mindrecord.storage.discovery import Location, Lost, Members, find_members, whole
+from mindrecord.storage.encryption import WrongKey
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.shardset import ShardSet
 
@@ -40,11 +41,13 @@ def open_intact(location: Location, split: str | None = None) -> tuple[ShardSet,
 
 def salvaged(members: Members) -> Members:
     """Make each shard a ``SalvagedShard``. An obstacle other than damage is raised."""
+    key_works = any(isinstance(member, Shard) and member.secrets for member in members)
+    damage = (DamageError, WrongKey) if key_works else (DamageError,)
     found: Members = []
     for member in members:
         try:
             found.append(SalvagedShard.of(*whole([member])))
-        except DamageError as error:
+        except damage as error:
             found.append(Lost(member.name, error))
     return found
 

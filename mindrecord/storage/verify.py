@@ -53,7 +53,7 @@ def verify(
 def examine(members: Members, progress: Progress | None = None) -> Report:
     """Report on members that have been through ``salvaged``."""
     shards = [member for member in members if isinstance(member, SalvagedShard)]
-    problems = []
+    problems: list[Problem] = []
     for member in members:
         if isinstance(member, SalvagedShard):
             check_alike(shards[0], member)
