@@ -125,5 +125,5 @@ class SentencePieceTokenizer(Operator):
         as_ids = self.out_type == SPieceTokenizerOutType.INT
         pieces = []
         for sentence in strings(self, value, (0, 1)).ravel().tolist():
-            pieces += self._processor.encode(sentence, int if as_ids else str)
+            pieces += self._processor.encode(sentence, out_type=int if as_ids else str)
         return np.array(pieces, np.int32 if as_ids else str)

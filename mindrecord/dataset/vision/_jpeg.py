@@ -32,9 +32,9 @@ class Jpeg(NamedTuple):
         """At least the first ``rows`` rows, or None if the file is damaged."""
         data, rows = np.frombuffer(self.data, np.uint8), rows + _CONTEXT_ROWS
         if rows < self.height and not self.has_restarts:
-            # Told that the image is shorter, the decoder stops early. It would print a complaint
-            # about the unused bytes on reaching a marker, so the last one is left off.
-            data = data[: -len(_END)].copy()
+            # Told that the image is shorter, the decoder stops early. On reaching the end
+            # marker it would complain of unused bytes, so zeros, for its lookahead, replace that.
+            data = np.concatenate([data[: -len(_END)], np.zeros(16, np.uint8)])
             data[self.height_offset : self.height_offset + 2] = divmod(rows, 256)
         cv2 = opencv()
         pixels: Array | None = cv2.imdecode(
