@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Literal
 
 from tqdm import tqdm
@@ -85,6 +86,8 @@ def convert(
         raise UsageError(f"on_error is 'stop' or 'skip', not {on_error!r}.")
     if shuffle is not None and (isinstance(shuffle, bool) or not 0 <= shuffle < 2**64):
         raise UsageError(f"shuffle is a seed from 0 to 2**64 - 1, not {shuffle!r}.")
+    if Path(dest).is_file():
+        raise UsageError(f"{dest} is a file. The destination is a folder.")
     recoding = Recoding(encode, quality, max_side)
     wanted = None if schema is None else load_schema(schema)
     splits = [split] if isinstance(split, str) else split or ()
@@ -125,7 +128,9 @@ def convert(
                     progress=advance,
                     origin=path,
                 )
-    for outcome in outcomes.values():
+    for name, outcome in outcomes.items():
+        if not outcome.rows:
+            warn(f"{name} has no rows.")
         if outcome.report:
             warn(f"Bad items left out: {outcome.skipped:,}. {dest}/{outcome.report} lists them.")
     return Converted(found.name, dict(zip(opened, outcomes.values(), strict=True)))

@@ -48,6 +48,8 @@ class Journal:
             self.discard()
             folder.mkdir(0o700 if encryption.current().key else 0o777)
             self._save(_STATE, _State(VERSION, dict(facts)))
+        #: What the interrupted run had finished.
+        self.recovered = tuple(self.finished.values())
 
     def record(self, written: Written) -> None:
         self._save(f"{written.files[0]}.done", written)

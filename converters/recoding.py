@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 ENCODINGS = ("png", "raw", "jpeg")
 DEFAULT_QUALITY = 95
+_KEPT = ("exif", "icc_profile")
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 _DEEP_MODES = ("I", "F")  # With their variants: over 8 bits, which a conversion would clip.
 
@@ -40,12 +41,10 @@ class Recoding:
             raise UsageError(f"--max-side is a number of pixels, not {self.max_side}.")
 
     def apply(self, source: Source) -> Source:
-        if (
-            not self.max_side
-            and self.encode != "jpeg"
-            and (source.metadata.pixels or not self.encode)
-        ):
-            return source if self.encode == "raw" else as_png(source)
+        if self == Recoding() or (source.metadata.pixels and self == Recoding("png")):
+            return as_png(source)
+        if source.metadata.pixels and self == Recoding("raw"):
+            return source
         if self.max_side and (placed := {"boxes", "mask"} & source.schema.keys()):
             raise UsageError(f"--max-side would leave {min(placed)!r} out of step with the images.")
         samples = _first_images(source)
@@ -99,7 +98,7 @@ class Recoding:
         encoding = self.encode or was or "png"
         if was != "jpeg" and getattr(image, "n_frames", 1) > 1:
             raise ValueError("it has several frames")
-        extras = {key: image.info[key] for key in ("exif", "icc_profile") if key in image.info}
+        extras: dict[str, Any] = {key: image.info[key] for key in _KEPT if key in image.info}
         mode = _mode(image, encoding, shape, shrunk=size != image.size)
         if image.mode == "CMYK" != mode:
             extras.pop("icc_profile", None)
@@ -137,7 +136,7 @@ def _open(value: bytes | Array) -> "Image":
 
 def _mode(image: "Image", encoding: str, shape: tuple[int, ...] | None, shrunk: bool) -> str:
     """The colour mode to store ``image`` in."""
-    if encoding == "png" and image.mode in _PNG_MODES and not (shrunk and image.mode in "1P"):
+    if encoding == "png" and image.mode in _PNG_MODES and not (shrunk and image.mode in ("1", "P")):
         return image.mode
     if image.mode.startswith(_DEEP_MODES):
         raise ValueError("it has more than 8 bits a channel")

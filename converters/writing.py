@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mindrecord.converters.journal import Journal
 from mindrecord.converters.planning import Task, plan_tasks
-from mindrecord.converters.tasks import Job, Progress, Runner, blueprint_of
+from mindrecord.converters.tasks import Job, Progress, Runner, Written, blueprint_of
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.header import digest
 from mindrecord.format.schema import Schema
@@ -70,34 +70,33 @@ def write_datasets(
     """
     if workers is not None and workers < 1:
         raise UsageError(f"There must be at least one worker, not {workers}.")
-    plans = {name: plan_tasks(name, sources[name], shards, shard_size) for name in sources}
-    tasks = [task for plan in plans.values() for task in plan]
     names = list(map(check_name, sources))
+    tasks = [t for name in names for t in plan_tasks(name, sources[name], shards, shard_size)]
     with local_dest(folder, names, overwrite) as local, Transaction(local, names) as transaction:
         if not overwrite:
             for name in names:
                 check_absent(local, name)
         facts = {**(facts or {}), **_facts(sources, tasks)}
-        journal = Journal(transaction.staging.with_suffix(".resume"), facts, resume, origin)
-        resumed = list(journal.finished.values())
+        journal = Journal(_journal_folder(transaction, names), facts, resume, origin)
+        job = Job(sources, journal.folder, on_error, workers or core_count(), origin)
         try:
-            job = Job(sources, journal.folder, on_error, workers or core_count(), origin)
-            _run(job, tasks, journal, runner, progress or _ignore)
-            outcomes, earlier = {}, list(skipped)
-            for name, plan in plans.items():
-                results = [journal.finished[name, task.number] for task in plan]
-                staged = [_stage(transaction, job.folder / f) for r in results for f in r.files]
-                left_out, earlier = earlier + [item for r in results for item in r.skipped], []
+            results = _run(job, tasks, journal, runner, progress or _ignore)
+            outcomes = {}
+            for name in names:
+                own = [written for written in results if written.dataset == name]
+                left_out = [*skipped, *(item for written in own for item in written.skipped)]
+                staged = [_stage(transaction, job.folder / f) for w in own for f in w.files]
                 outcomes[name] = Outcome(
                     schema=sources[name].schema,
                     rows=sum(map(len, staged)),
                     shards=len(staged),
                     size=sum(shard.header.stored_bytes for shard in staged),
-                    resumed=sum(written.rows for written in resumed if written.dataset == name),
+                    resumed=sum(w.rows for w in journal.recovered if w.dataset == name),
                     skipped=len(left_out),
                     report=_report(transaction, name, left_out),
                 )
                 publish(transaction, name, staged, overwrite)
+                skipped = ()
         except BaseException as error:
             # Bad data would stop the next run too. Anything else, such as a full disk, may pass.
             # The shards are encrypted only when they are published, so with a key none may stay.
@@ -130,6 +129,12 @@ def foresee(
     return outcomes
 
 
+def _journal_folder(transaction: Transaction, names: Sequence[str]) -> Path:
+    """It bears the name of any one dataset, whose lock then guards it."""
+    folders = [transaction.staging.with_name(f"{name}.resume") for name in sorted(names)]
+    return next(filter(os.path.lexists, folders), folders[0])
+
+
 def _facts(sources: Mapping[str, Source], tasks: Sequence[Task]) -> dict[str, str]:
     return {
         "the source": repr({name: source.fingerprint() for name, source in sources.items()}),
@@ -140,8 +145,9 @@ def _facts(sources: Mapping[str, Source], tasks: Sequence[Task]) -> dict[str, st
 
 def _run(
     job: Job, tasks: Sequence[Task], journal: Journal, runner: Runner | None, progress: Progress
-) -> None:
-    progress(sum(written.rows for written in journal.finished.values()))
+) -> list[Written]:
+    """Run the tasks that are not yet finished, and return the results of all, in order."""
+    progress(sum(written.rows for written in journal.recovered))
     pending = [task for task in tasks if (task.dataset, task.number) not in journal.finished]
     if runner is None:
         for task in pending:
@@ -150,6 +156,11 @@ def _run(
         for written in runner(job.run, pending):
             journal.record(written)
             progress(written.rows)
+    results = [journal.finished[task.dataset, task.number] for task in tasks]
+    skipped = [item for written in results for item in written.skipped]
+    if skipped and not any(written.rows for written in results):
+        raise DataError(f"Every item is bad, so nothing was written. The first: {skipped[0]}")
+    return results
 
 
 def _stage(transaction: Transaction, path: Path) -> Shard:

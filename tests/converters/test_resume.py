@@ -8,6 +8,7 @@ import pytest
 
 import mindrecord
 from mindrecord.converters.tasks import Job
+from mindrecord.storage.encryption import set_enc_key
 from tests.converters.samples import image_folder
 from tests.helpers import snapshot
 
@@ -127,3 +128,27 @@ def test_without_the_flag_or_without_kept_work_it_starts_afresh(raw, tmp_path, r
     interrupt()
     mindrecord.convert(raw, tmp_path / "out")
     assert sorted(os.listdir(tmp_path / "out")) == ["data.mindrecord", "data.mindrecord.db"]
+
+
+def test_a_new_split_is_a_change_too(tmp_path, run, interrupt, raw):
+    (raw.parent / "all").mkdir()
+    raw.rename(raw.parent / "all" / "train")
+    (raw.parent / "all").rename(raw)
+    interrupt()
+    image_folder(raw, splits=["test"])
+    result = run("convert", raw, tmp_path / "out", "--shards", 4, "--resume", status=1)
+    assert "--split has changed" in result.stderr
+
+
+def test_with_a_key_nothing_plain_is_kept(raw, tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("mindrecord.converters.writing.publish", interrupted)
+    set_enc_key("0123456789abcdef")
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            mindrecord.convert(raw, tmp_path / "out", shards=4)
+    finally:
+        set_enc_key(None)
+    assert not (tmp_path / "out").exists()

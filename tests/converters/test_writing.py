@@ -101,6 +101,12 @@ def test_overwriting_is_all_or_nothing_and_takes_the_old_report(tmp_path):
     assert sorted(os.listdir(tmp_path)) == [NAME, NAME + ".db"]
 
 
+def test_skipping_every_item_is_a_failure(tmp_path):
+    with pytest.raises(DataError, match=r"Every item is bad.*item 0"):
+        write_datasets(tmp_path, {NAME: Numbers(2, bad=[0, 1])}, on_error=ignore)
+    assert not os.listdir(tmp_path)
+
+
 def refuse_multiples_of_25(batch):
     if (bad := (batch["n"] % 25 == 0) & (batch["n"] > 0)).any():
         raise Misfit(int(bad.argmax()), "it is refused")
