@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.format.metadata import Metadata
+from mindrecord.format.missing import flags_of as flags_of
 from mindrecord.format.schema import Field, Schema
 from mindrecord.sources.names import legal_names
 
@@ -42,13 +42,3 @@ def filler(field: Field) -> Any:
 def origin_of(flags: Mapping[str, str]) -> dict[str, Any]:
     """The part of ``Metadata.origin`` that ``flags_of`` reads."""
     return {"missing": dict(flags)} if flags else {}
-
-
-def flags_of(schema: Schema, metadata: Metadata) -> dict[str, str]:
-    """For each field that may be missing, the name of its flag, if both are still in the schema."""
-    recorded = metadata.origin.get("missing")
-    return {
-        name: flag
-        for name, flag in (recorded.items() if isinstance(recorded, dict) else ())
-        if name in schema and isinstance(flag, str) and flag in schema
-    }

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 from mindrecord.format.schema import LEGAL_NAME
@@ -30,6 +30,13 @@ def legal_names(originals: Iterable[str]) -> list[str]:
         taken.add(name)
         names.append(name)
     return names
+
+
+def distinct_names(originals: Sequence[str]) -> list[str]:
+    """The names as they are, but for repeats, which take their legal names."""
+    firsts = {name: position for position, name in reversed(list(enumerate(originals)))}
+    pairs = enumerate(zip(originals, legal_names(originals), strict=True))
+    return [name if firsts[name] == position else legal for position, (name, legal) in pairs]
 
 
 def renamed(names: Iterable[str], originals: Iterable[str]) -> dict[str, str]:

@@ -1,0 +1,61 @@
+"""``CsvToMR``, with MindSpore's arguments and schema."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from mindrecord.converters.mapping import Mapped
+from mindrecord.converters.writing import write_datasets
+from mindrecord.errors import ParamValueError
+from mindrecord.format.header import MAX_SHARDS
+from mindrecord.sources.tables import open_csv
+from mindrecord.storage.discovery import PathLike
+
+
+class CsvToMR:
+    """Converts a CSV file that has a header. pandas is not needed.
+
+    Columns are int64, float64, int32 (true and false) or string, and all are indexed. Names and
+    missing values are treated as ``mindrecord convert`` treats them.
+
+    Args:
+        source: The CSV file.
+        destination: The file to write.
+        columns_list: The columns to take, by their names in the header; by default all.
+        partition_number: How many shards to write.
+    """
+
+    def __init__(
+        self,
+        source: PathLike,
+        destination: PathLike,
+        columns_list: list[str] | None = None,
+        partition_number: int = 1,
+    ) -> None:
+        for argument, path in ("source", source), ("destination", destination):
+            if not isinstance(path, str | os.PathLike):
+                raise ValueError(f"{argument} is a path, not {path!r}.")
+        if columns_list and not (
+            isinstance(columns_list, list) and all(isinstance(name, str) for name in columns_list)
+        ):
+            raise ValueError(f"columns_list is a list of names, not {columns_list!r}.")
+        if not isinstance(partition_number, int):
+            raise ValueError(f"partition_number is an int, not {partition_number!r}.")
+        if not 1 <= partition_number <= MAX_SHARDS:
+            raise ParamValueError(
+                f"partition_number is from 1 to {MAX_SHARDS}, not {partition_number}."
+            )
+        self.source, self.destination = source, destination
+        self.columns_list, self.partition_number = columns_list, partition_number
+
+    def transform(self) -> None:
+        path, dest = Path(self.source), Path(self.destination)
+        if not path.is_file():
+            raise FileNotFoundError(f"There is no file {path}.")
+        rows = open_csv(path, columns=self.columns_list)["data"]
+        metadata = msgspec.structs.replace(rows.metadata, description="csv_schema")
+        all_indexed = Mapped(rows, rows.schema, dict, metadata=metadata, index_fields=None)
+        write_datasets(dest.parent, {dest.name: all_indexed}, shards=self.partition_number)
+
+    run = transform

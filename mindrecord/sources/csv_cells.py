@@ -1,0 +1,120 @@
+"""The type of a column of CSV cells. It is a number only if no cell would lose by that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mindrecord.sources.text_numbers import MAX_WHOLE_FLOAT, SAFE_DIGITS, float_holds
+
+# Neither allows a leading zero or a plus, which codes and phone numbers have.
+_WHOLE = r"0|-?[1-9]\d*"
+_NUMBER = r"-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+_NOT_FINITE = r"nan|NaN|-?(inf|Inf|Infinity)"
+_MAYBE_THOUSANDS = r"-?[1-9]\d{0,2}[.,]\d{3}"
+
+
+@dataclass
+class Cells:
+    """What the cells of a column have been so far."""
+
+    has_values: bool = False
+    #: How many were empty, which is a value in a column of text but not in one of numbers.
+    blanks: int = 0
+    may_be_bool: bool = True
+    may_be_int: bool = True
+    may_be_float: bool = True
+    has_digits: bool = False
+    #: The decimal marks that were found, and whether any cannot be a separator of thousands.
+    marks: frozenset[str] = frozenset()
+    is_mark_sure: bool = False
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """As ``1,234`` is."""
+        return self.may_be_float and "," in self.marks and not self.is_mark_sure
+
+    @property
+    def type(self) -> pa.DataType:
+        if not self.has_values:
+            return pa.string()
+        if self.may_be_bool or self.may_be_int:
+            return pa.bool_() if self.may_be_bool else pa.int64()
+        is_float = self.may_be_float and self.has_digits and not self.is_ambiguous
+        return pa.float64() if is_float else pa.string()
+
+    def add(self, values: pa.Array, marks: str) -> None:
+        """Take trimmed cells that are not empty. Any of ``marks`` may be the decimal one."""
+        if not len(values):
+            return
+        self.has_values = True
+        self.may_be_bool = self.may_be_bool and _all_match(values, "(?i)true|false")
+        if not (self.may_be_int or self.may_be_float):
+            return
+        is_whole = _matches(values, _WHOLE)
+        self._add_whole(values.filter(is_whole))
+        if is_whole.false_count:
+            self.may_be_int = False
+            self.may_be_float = self.may_be_float and self._add_real(
+                values.filter(pc.invert(is_whole)), marks
+            )
+
+    def _add_whole(self, values: pa.Array) -> None:
+        self.has_digits |= len(values) > 0
+        try:
+            low, high = pc.min_max(values.cast(pa.int64())).as_py().values()
+        except pa.ArrowInvalid:
+            self.may_be_int = self.may_be_float = False
+        else:
+            self.may_be_float &= max(-(low or 0), high or 0) <= MAX_WHOLE_FLOAT
+
+    def _add_real(self, values: pa.Array, marks: str) -> bool:
+        self.marks |= {mark for mark in ".," if pc.match_substring(values, mark).true_count}
+        if len(self.marks) > 1 or not self.marks <= set(marks):
+            return False
+        self.is_mark_sure |= len(marks) == 1 or not _all_match(values, _MAYBE_THOUSANDS)
+        values = pc.replace_substring(values, ",", ".") if "," in self.marks else values
+        is_number = _matches(values, _NUMBER)
+        if not _all_match(values.filter(pc.invert(is_number)), _NOT_FINITE):
+            return False
+        self.has_digits |= is_number.true_count > 0
+        return _floats_hold(values.filter(is_number))
+
+
+def values_of(cells: pa.Array) -> pa.Array:
+    """The cells trimmed, and null where nothing is left."""
+    return without(pc.ascii_trim_whitespace(cells), [""])
+
+
+def without(cells: pa.Array, markers: Sequence[str]) -> pa.Array:
+    """The cells, and null where one is in ``markers``."""
+    if not markers:
+        return cells
+    is_absent = pc.is_in(pc.ascii_trim_whitespace(cells), pa.array(markers, pa.string()))
+    return pc.if_else(is_absent, None, cells) if is_absent.true_count else cells
+
+
+def parse(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The cells as the type that ``Cells`` found for them."""
+    if kind == pa.string():
+        return cells
+    values = values_of(cells)
+    return (pc.replace_substring(values, ",", ".") if kind == pa.float64() else values).cast(kind)
+
+
+def _floats_hold(numbers: pa.Array) -> bool:
+    is_long = pc.greater(pc.binary_length(numbers), SAFE_DIGITS)
+    doubtful = numbers.filter(pc.or_(is_long, pc.match_substring_regex(numbers, r"[eE].?\d\d\d")))
+    again = doubtful.cast(pa.float64()).cast(pa.string())
+    return all(map(float_holds, doubtful.filter(pc.not_equal(doubtful, again)).to_pylist()))
+
+
+def _matches(values: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(values, f"^({pattern})$")
+
+
+def _all_match(values: pa.Array, pattern: str) -> bool:
+    return (
+        not _matches(values[:1], pattern).false_count and not _matches(values, pattern).false_count
+    )
