@@ -52,7 +52,6 @@ def command(path: str, by: str | None, top: int, split: str | None, as_json: boo
 
 
 def _print_balance(field: str, classes: list[dict[str, Any]], top: int) -> None:
-    total = sum(entry["count"] for entry in classes) or 1
     most = max([1, *(entry["count"] for entry in classes)])
 
     def line(entry: dict[str, Any]) -> list[str]:
@@ -61,7 +60,7 @@ def _print_balance(field: str, classes: list[dict[str, Any]], top: int) -> None:
         return [
             shorten(entry["name"], _NAME_WIDTH),
             f"{count:,}".rjust(max(len("count"), len(f"{most:,}"))),
-            f"{count / total:6.1%}",
+            f"{entry['share']:6.1%}",
             "█" * whole + _EIGHTHS[rest],
         ]
 

@@ -62,6 +62,8 @@ def command(
     if output and output.exists() and not overwrite:
         raise UsageError(f"{output} exists. Give --overwrite to replace it.")
     splits = open_splits(path, split)
+    if not output and any(shards.shards[0].secrets for shards in splits.values()):
+        raise UsageError(f"{path} is encrypted, and the page is not. Give --output to write it.")
     among = {
         name: matching_rows(shards, parse_conditions(shards.blueprint, where))
         for name, shards in splits.items()

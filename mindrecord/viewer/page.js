@@ -3,6 +3,7 @@
 const CLASSES_LISTED = 200;
 const CHIPS_SHOWN = 4;
 const VALUES_SHOWN = 8;
+const SHORT_TEXT = 24;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -73,7 +74,7 @@ function drawPicture({ picture, mask, boxes }) {
 function drawValues(split, values) {
   const texts = new Set(split.fields.filter((f) => f.type === "string").map((f) => f.name));
   const pair = ([name, text]) => [
-    make("dt", "clip", name),
+    make("dt", texts.has(name) && text.length > SHORT_TEXT ? "clip above" : "clip", name),
     Object.assign(make("dd", texts.has(name) && "prose", text), { dir: "auto" }),
   ];
   return make("dl", "values", ...values.flatMap(pair));
@@ -90,7 +91,7 @@ function drawCard(split, card) {
   const [, fileName] = card.values.find(([name]) => name === "file_name") ?? [];
   const place = `${split.name} #${card.row}`;
   const problem = () => card.problem && make("p", "problem", card.problem);
-  const origin = [make("span", "clip", card.picture && fileName), make("span", "clip", place)];
+  const origin = [card.picture && fileName, place].map((text) => text && make("span", "clip", text));
   const node = make(
     "article",
     "card",
@@ -121,7 +122,7 @@ function classCounts() {
 
 function showClasses() {
   const counts = classCounts();
-  const total = sum(counts, ([, count]) => count) || 1;
+  const total = sum(chosenSplits(), (split) => split.whole) || 1;
   const most = counts.reduce((most, [, count]) => Math.max(most, count), 1);
   const wanted = byId("search").value.toLowerCase();
   const found = counts.filter(([name]) => name.toLowerCase().includes(wanted));

@@ -34,19 +34,26 @@ def render_page(
     progress: Callable[[int], object] | None = None,
 ) -> str:
     """Show up to ``rows`` rows of each split, drawn from all or from those in ``among``."""
-    legend, parts = Legend(), []
+    balances = {
+        name: next(iter(survey(shards, by, progress).balances.values()), None)
+        for name, shards in splits.items()
+    }
+    # Colours follow the order of the classes, whatever each split or the sample holds.
+    entries = [entry for balance in balances.values() if balance for entry in balance.as_data()]
+    entries.sort(key=lambda entry: (isinstance(entry["value"], str), entry["value"]))
+    legend = Legend()
+    colours = {entry["name"]: legend[entry["name"]] for entry in entries}
+    parts = []
     for name, shards in splits.items():
-        balance = next(iter(survey(shards, by, progress).balances.values()), None)
-        rng = random.Random(seed)
+        balance, rng = balances[name], random.Random(seed)
         if among is None:
-            sample = _sample(
-                len(shards), rows, rng, list(balance.examples.values()) if balance else []
-            )
+            examples = list(balance.examples.values()) if balance else []
+            sample = _sample(len(shards), rows, rng, examples)
         else:
             sample = among[name][_sample(len(among[name]), rows, rng, [])]
         parts.append({"name": name, **_describe_split(shards, balance, sample, legend)})
-    colours = [[name, legend[name]] for part in parts for name, _ in part["counts"]]
-    return _fill({"title": title, "splits": parts, "colours": colours})
+        colours |= {label: legend[label] for label, _ in parts[-1]["counts"]}
+    return _fill({"title": title, "splits": parts, "colours": list(colours.items())})
 
 
 def _sample(total: int, wanted: int, rng: random.Random, examples: list[int]) -> Ints:
@@ -61,15 +68,14 @@ def _describe_split(
     shards: ShardSet, balance: Balance | None, sample: Ints, legend: Legend
 ) -> dict[str, Any]:
     blueprint = shards.blueprint
-    counts = {entry["name"]: entry["count"] for entry in balance.as_data()} if balance else {}
-    for name in counts:
-        legend[name]  # Colours are dealt in the order of the classes, whatever the sample.
     make_card = CardMaker(blueprint, balance.labels if balance else None, legend)
     # In stored order, so that each shard is visited once.
     found = read_rows(shards, np.sort(sample), list(blueprint.schema))
     cards = {number: {"row": number, **make_card(row)} for number, row in found}
-    if not balance:  # Classes that only masks hold are counted in the sample.
-        counts = dict(Counter(n for card in cards.values() for n in card["classes"]).most_common())
+    if balance:
+        counts = [(entry["name"], entry["count"]) for entry in balance.as_data()]
+    else:  # Classes that only masks hold are counted in the sample.
+        counts = Counter(name for card in cards.values() for name in card["classes"]).most_common()
     return {
         "rows": len(shards),
         "shards": len(shards.shards),
@@ -80,7 +86,8 @@ def _describe_split(
             for name, field in blueprint.schema.fields.items()
         ],
         "classField": balance and balance.labels.field.name,
-        "counts": list(counts.items()),
+        "counts": counts,
+        "whole": balance.whole if balance else len(cards),
         "cards": [cards[number] for number in sample.tolist()],
     }
 

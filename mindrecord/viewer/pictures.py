@@ -7,6 +7,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from mindrecord.format.batch import Array
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -17,6 +20,7 @@ MAX_PIXELS = 2**27
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 _TINY = 96  # Images up to this size are not compressed again, and are drawn with hard pixels.
 _MASK_OPACITY, _EDGE_OPACITY = 140, 255
+_EDGE_WIDTH = 3
 
 Colour = tuple[int, int, int]
 
@@ -77,13 +81,16 @@ def mask_layer(mask: "Image", colour_of: Callable[[int], Colour]) -> tuple[str, 
         distinct = np.unique(values)
         palette = np.array([colour_of(value) for value in distinct.tolist()], np.uint8)
         colours = palette[distinct.searchsorted(values)]
-    padded = np.pad(values, 1, mode="edge")
-    neighbours = np.stack(
-        [padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]]
-    )
-    opacity = np.where((neighbours != values).any(0), _EDGE_OPACITY, _MASK_OPACITY) * (values != 0)
+    opacity = np.where(_near_edge(values), _EDGE_OPACITY, _MASK_OPACITY) * (values != 0)
     layer = Image.fromarray(np.dstack([colours, opacity.astype(np.uint8)]))
     return _data_url(layer, "png"), [int(value) for value in present if value]
+
+
+def _near_edge(values: Array) -> Array:
+    side = 2 * _EDGE_WIDTH + 1
+    around = sliding_window_view(np.pad(values, _EDGE_WIDTH, mode="edge"), (side, side))
+    rim = around[..., [0, -1, _EDGE_WIDTH, _EDGE_WIDTH], [_EDGE_WIDTH, _EDGE_WIDTH, 0, -1]]
+    return np.asarray((rim != values[..., None]).any(-1))
 
 
 def _load(image: "Image") -> None:

@@ -80,6 +80,7 @@ class Balance:
 
     labels: Labels
     limit: int
+    rows: int = 0
     counts: Counter[Any] = dataclasses.field(default_factory=Counter)
     examples: dict[Any, int] = dataclasses.field(default_factory=dict)
 
@@ -87,7 +88,13 @@ class Balance:
     def overflowed(self) -> bool:
         return len(self.counts) > self.limit
 
+    @property
+    def whole(self) -> int:
+        """What a count is a share of: for a flag the rows, and otherwise all labels."""
+        return self.rows if self.labels.is_flags else self.counts.total()
+
     def add(self, column: Array, rows: Ints) -> None:
+        self.rows += len(rows)
         if not self.overflowed:
             positions, values = self.labels.pairs(column)
             distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
@@ -101,8 +108,14 @@ class Balance:
         """Classes that have a name but no row are listed too."""
         named = [number for number, name in enumerate(self.labels.names) if name]
         values = {*self.counts, *(named if self.labels.field.type != "string" else ())}
+        whole = self.whole or 1
         return [
-            {"value": value, "name": self.labels.name(value), "count": self.counts[value]}
+            {
+                "value": value,
+                "name": self.labels.name(value),
+                "count": self.counts[value],
+                "share": self.counts[value] / whole,
+            }
             for value in sorted(values)
         ]
 

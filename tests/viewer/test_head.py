@@ -4,10 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 
 from mindrecord.storage.discovery import open_shards
 from mindrecord.storage.notebook import summary_html
 from tests.helpers import make_rows, write, write_shards
+from tests.strategies import datasets
 from tests.viewer.samples import PETS, picture, write_pets, write_with_gaps
 
 ESCAPES = "\x1b]0 title\x07\x9b2J\r\u202e"
@@ -114,6 +116,25 @@ def test_a_class_named_like_a_number(run, tmp_path):
 )
 def test_wrong_usage(run, tmp_path, option, message):
     assert message in run("head", write_pets(tmp_path), option, status=2).stderr
+
+
+@settings(max_examples=20)
+@given(dataset=datasets())
+def test_any_dataset_can_be_looked_at_whatever_its_fields_are_called(
+    run, tmp_path_factory, dataset
+):
+    schema, rows = dataset
+    names = dict(zip(schema, ["labels", "mask", "boxes", "attr", "image", "row"], strict=False))
+    folder = tmp_path_factory.mktemp("any")
+    schema, *rows = [{names[name]: item[name] for name in names} for item in [schema, *rows]]
+    rows = [{**row, "picture": picture()} for row in rows]
+    schema["picture"] = {"type": "bytes"}
+    path = write(folder / "d", rows, schema, classes=dict.fromkeys(schema, ("a", "b", "c")))
+    for command in "head", "stats":
+        assert f"{len(rows)} row" in run(command, path).stdout
+    assert found(run, path, "-n", 99) == list(range(len(rows)))
+    assert strict_json(run("stats", path, "--json").stdout)["splits"]["d"]["rows"] == len(rows)
+    run("view", path, "-o", folder / "page.html", "--no-open", "-n", 6)
 
 
 def test_inspect(run, tmp_path):

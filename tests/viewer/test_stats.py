@@ -86,11 +86,14 @@ def test_a_filler_is_no_value(stats, tmp_path):
 
 def test_lists_flags_and_twin_names(stats, tmp_path):
     schema = {"labels": {"type": "int32", "shape": [-1]}, "attr": {"type": "int32", "shape": [2]}}
-    rows = [{"labels": [0, 0, 1], "attr": [0, 1]}, {"labels": [], "attr": [0, 1]}]
+    rows = [{"labels": [0, 0, 1], "attr": [0, 1]}, {"labels": [], "attr": [1, 1]}]
     classes = {"labels": ["crane", "crane"], "attr": ["Bald", "Young"]}
-    assert counts(stats(write(tmp_path / "d", rows, schema, classes=classes))) == {
+    facts = stats(write(tmp_path / "d", rows, schema, classes=classes))
+    shares = [entry["share"] for found in facts["classes"].values() for entry in found]
+    assert shares == [2 / 3, 1 / 3, 0.5, 1]
+    assert counts(facts) == {
         "labels": {"crane (0)": 2, "crane (1)": 1},
-        "attr": {"Bald": 0, "Young": 2},
+        "attr": {"Bald": 1, "Young": 2},
     }
 
 

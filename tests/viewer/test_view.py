@@ -146,3 +146,12 @@ def test_it_replaces_nothing_unasked(run, tmp_path):
     assert page.read_text() == "mine"
     shard = pets / "val.mindrecord"
     assert ".html" in run("view", pets, "-o", shard, "--overwrite", status=2).stderr
+
+
+def test_an_encrypted_dataset_is_put_in_plain_text_only_where_asked(
+    run, view, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MINDRECORD_KEY", "sixteen letters!")
+    run("merge", write(tmp_path / "d", [{"label": 4}], LABEL), tmp_path / "secret")
+    assert "--output" in run("view", tmp_path / "secret", "--no-open", status=2).stderr
+    assert view(tmp_path / "secret", "--where", "label=4")["cards"][0]["classes"] == ["4"]
