@@ -97,8 +97,9 @@ class _Classes:
             path.name: numbers[label] if isinstance(label, str) else label
             for label, path in self._folders.items()
         }
-        content = msgspec.json.encode(LabelMap(folders=folders, classes=texts or self._names))
-        (self._root / CLASSES_FILE).write_bytes(msgspec.json.format(content) + b"\n")
+        known = LabelMap(folders=folders, classes=texts or self._names, by_name=bool(texts))
+        content = msgspec.json.format(msgspec.json.encode(known))
+        (self._root / CLASSES_FILE).write_bytes(content + b"\n")
 
     def _title(self, label: int | str) -> str:
         if isinstance(label, str):

@@ -118,6 +118,11 @@ class ImageFiles(RandomAccessSource):
             self._sizes = sizes
         return self._sizes
 
+    def check(self) -> None:
+        """Raise the first fault that is already known."""
+        if self.faults:
+            raise DataError(self.faults[min(self.faults)])
+
     def fingerprint(self) -> str:
         parts = [bytes(self._file_names.packed), self.row_sizes().tobytes()]
         for column in self.columns.values():

@@ -53,21 +53,21 @@ def open_image_folder(root: Path, *, label_map: Path | None = None) -> dict[str,
     flat = {name: folder for name, folder in folders.items() if _is_flat(folder)}
 
     splits = _from_given_list(given, folders, flat) if given else {}
-    map_file = given if given and not splits else _find_map([*homes, *folders.values()])
-    splits |= _from_found_lists(root, {n: f for n, f in flat.items() if n not in splits}, map_file)
+    maps = [given] if given and not splits else _find_maps([*homes, *folders.values()])
+    splits |= _from_found_lists(root, {n: f for n, f in flat.items() if n not in splits}, maps)
     listed = {split.folder for split in splits.values()}
     for name, folder in folders.items():
         if folder not in listed:
             splits[name] = _unlabelled(folder) if name in flat else _from_class_folders(folder)
     if not any(split.labels for split in splits.values()):
         raise DataError(f"{root} has no images in it.")
-    return _numbered(dict(sorted(splits.items())), map_file)
+    return _numbered(dict(sorted(splits.items())), maps)
 
 
 def list_class_folders(
     root: Path, classes: Iterable[str], suffixes: tuple[str, ...] | None = None
 ) -> tuple[Paths, list[int]]:
-    """The images, or the files with ``suffixes``, in these folders, and how many each has."""
+    """The images in these folders, or else the files with ``suffixes``, and how many each has."""
     counts: list[int] = []
     others: list[str] = []
 
@@ -166,12 +166,17 @@ def _unlabelled(folder: Path) -> Labelled:
     return Labelled(folder, paths, [None] * len(paths))
 
 
-def _find_map(folders: Iterable[Path]) -> Path | None:
-    found = [path for folder in folders if (path := child(folder, *_MAP_NAMES))]
-    for other in found[1:]:
-        if read_label_map(other) != read_label_map(found[0]):
-            raise DataError(f"{found[0]} and {other} differ. Choose one with --label-map.")
-    return found[0] if found else None
+def _find_maps(folders: Iterable[Path]) -> list[Path]:
+    return [path for folder in dict.fromkeys(folders) if (path := child(folder, *_MAP_NAMES))]
+
+
+def _read_maps(paths: Sequence[Path]) -> LabelMap:
+    known = read_label_map(paths[0])
+    for other in paths[1:]:
+        if (both := known.merged(read_label_map(other))) is None:
+            raise DataError(f"{paths[0]} and {other} differ. Choose one with --label-map.")
+        known = both
+    return known
 
 
 def _from_given_list(
@@ -194,7 +199,7 @@ def _from_given_list(
 
 
 def _from_found_lists(
-    root: Path, flat: Mapping[str, Path], map_file: Path | None
+    root: Path, flat: Mapping[str, Path], maps: Sequence[Path]
 ) -> dict[str, Labelled]:
     """Lists are looked for beside the images, and in the folders above them."""
     above = dict.fromkeys(up for folder in flat.values() for up in (folder, *folder.parents))
@@ -203,7 +208,7 @@ def _from_found_lists(
         for up in above
         if up.is_relative_to(root) and ".." not in up.relative_to(root).parts
         for file in entries(up)[1]
-        if _could_be_list(file.lower()) and up / file != map_file
+        if _could_be_list(file.lower()) and up / file not in maps
     }
     splits = apply_lists(lists, flat)
     return {"data": splits.popitem()[1]} if "data" in flat and len(splits) == 1 else splits
@@ -215,15 +220,15 @@ def _could_be_list(name: str) -> bool:
     return name.endswith(_LIST_SUFFIXES) and is_named_so and not is_another_kind
 
 
-def _numbered(splits: Mapping[str, Labelled], map_file: Path | None) -> dict[str, ImageFiles]:
+def _numbered(splits: Mapping[str, Labelled], maps: Sequence[Path]) -> dict[str, ImageFiles]:
     folders = {name for split in splits.values() for name in split.classes}
     used = {label for split in splits.values() for label in set(split.labels) if label is not None}
     # A list of nothing but numbers gives the labels themselves.
     numbers = {text: int(text) for text in used - folders if is_number(text)}
     if len(numbers) < len(used - folders):
         numbers = {}
-    if map_file:
-        known = read_label_map(map_file)
+    if maps:
+        known = _read_maps(maps)
     else:
         names = sorted(folders | used - numbers.keys())
         known = LabelMap.of({name: label for label, name in enumerate(names)})
@@ -235,9 +240,9 @@ def _numbered(splits: Mapping[str, Labelled], map_file: Path | None) -> dict[str
     labels.update(numbers.items())
     labels.update(known.folders.items())
     if unmapped := sorted(used - labels.keys()):
-        raise DataError(f"{map_file} gives no label to {unmapped[0]!r}.")
-    if map_file and not used:
-        raise DataError(f"{map_file} names none of the images, and they are in no class folders.")
+        raise DataError(f"{maps[0]} gives no label to {unmapped[0]!r}.")
+    if maps and not used:
+        raise DataError(f"{maps[0]} names none of the images, and they are in no class folders.")
 
     metadata = Metadata(classes={"label": known.classes} if known.classes else {})
     sources = {}

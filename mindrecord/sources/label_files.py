@@ -29,6 +29,8 @@ class LabelMap(msgspec.Struct, frozen=True, kw_only=True):
     version: int = 1
     folders: dict[str, int]
     classes: list[str]
+    #: Whether the labels were text, so that their numbers are only their places in sorted order.
+    by_name: bool = False
 
     @classmethod
     def of(cls, folders: Mapping[str, int]) -> "LabelMap":
@@ -37,6 +39,22 @@ class LabelMap(msgspec.Struct, frozen=True, kw_only=True):
         for name, label in folders.items():
             names[label].append(name)
         return cls(folders=dict(folders), classes=[", ".join(shared) for shared in names])
+
+    def merged(self, other: "LabelMap") -> "LabelMap | None":
+        """The map for two splits, unless theirs contradict each other."""
+        one, two, classes = self.folders, other.folders, self.classes
+        if self.by_name and other.by_name:
+            classes = sorted({*self.classes, *other.classes})
+            one, two = self._renumbered(classes), other._renumbered(classes)
+        elif self.classes != other.classes:
+            return None
+        if one | two != two | one:
+            return None
+        return LabelMap(folders=one | two, classes=classes, by_name=self.by_name)
+
+    def _renumbered(self, classes: list[str]) -> dict[str, int]:
+        labels = {name: label for label, name in enumerate(classes)}
+        return {folder: labels[self.classes[label]] for folder, label in self.folders.items()}
 
 
 @dataclass(frozen=True)
@@ -188,6 +206,9 @@ def _read_exported(path: Path) -> LabelMap:
         raise DataError(f"{path} is damaged: {error}.") from None
     if found.version != 1:
         raise DataError(f"{path} has version {found.version}. Upgrade mindrecord to read it.")
+    allowed = range(len(found.classes)) if found.by_name else range(-(2**31), 2**31)
+    if not all(label in allowed for label in found.folders.values()):
+        raise DataError(f"{path} has a label outside {allowed.start} to {allowed.stop - 1}.")
     return found
 
 

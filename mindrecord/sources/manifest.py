@@ -74,12 +74,15 @@ class Entry:
 
 
 class Manifest:
+    """``task`` picks the annotations to read. Without it, there must be one kind, or ``preferred``."""
+
     def __init__(
         self,
         path: Path,
         task: str | None = None,
         prefix_map: Mapping[str, str] | None = None,
         on_error: OnError = fail,
+        preferred: str | None = None,
     ) -> None:
         if task is not None and task.lower() not in _TASKS:
             raise UsageError(f"--task for a manifest is {' or '.join(_TASKS)}, not {task!r}.")
@@ -88,6 +91,8 @@ class Manifest:
         self._prefixes = sorted((prefix_map or {}).items(), key=lambda pair: -len(pair[0]))
         lines = list(self._lines(on_error))
         found = {note.task for _, line in lines for note in line.annotation or ()} & _TASKS.keys()
+        if preferred and preferred in found:
+            found = {preferred}
         if not task and len(found) > 1:
             raise DataError(f"{path} has both classes and boxes. Choose with --task.")
         if task and found and task.lower() not in found:

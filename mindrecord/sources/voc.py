@@ -74,10 +74,13 @@ class Item:
 
 
 class Tree:
-    """Images with their annotations or masks, in folders of their own or side by side."""
+    """Images with their annotations or masks, in folders of their own or side by side.
 
-    def __init__(self, root: Path, task: str) -> None:
-        self.root, self.task = root, task
+    With ``measure``, an image whose annotation gives no size is opened to find it.
+    """
+
+    def __init__(self, root: Path, task: str, measure: bool = True) -> None:
+        self.root, self.task, self._measure = root, task, measure
         self.images = _Files(_home(root, _IMAGE_FOLDERS, is_image), is_image)
         if task == "detection":
             self.targets = _Files(_home(root, _XML_FOLDERS, _is_xml), _is_xml)
@@ -114,16 +117,15 @@ class Tree:
         why = f"in no list for {self.task}" if self.lists else "not annotated"
         report_left_out(unused, f"as they are {why}, from {self.images.folder}")
 
-    def source(self, items: Sequence[Item], classes: list[str]) -> ImageFiles:
+    def source(self, items: Sequence[Item], labels: Mapping[str, int]) -> ImageFiles:
         files = {"image": Paths(item.image for item in items)}
         faults = {row: item.fault for row, item in enumerate(items) if item.fault}
         if self.task == "segmentation":
             masks = self.targets.folder.absolute()
             files["mask"] = Paths(str(masks / item.mask) for item in items)
             return ImageFiles(self.images.folder, files, {}, Metadata(), faults=faults)
-        labels = {name: label for label, name in enumerate(classes)}
         columns = detection_columns([item.annotation for item in items], labels)
-        metadata = Metadata(classes={"labels": classes})
+        metadata = Metadata(classes={"labels": list(labels)})
         return ImageFiles(self.images.folder, files, columns, metadata, faults=faults)
 
     def _id(self, line: str) -> str:
@@ -158,7 +160,9 @@ class Tree:
             raise DataError(f"{self.images.folder} has no image for {target}.")
         if is_mask:
             return Item(id, image, target)
-        return Item(id, image, annotation=with_size(annotation, self.images.folder / image))
+        if self._measure:
+            annotation = with_size(annotation, self.images.folder / image)
+        return Item(id, image, annotation=annotation)
 
 
 def open_voc(path: Path, *, task: str | None = None) -> dict[str, ImageFiles]:
@@ -182,8 +186,8 @@ def open_voc(path: Path, *, task: str | None = None) -> dict[str, ImageFiles]:
         (tree.root, item.id): item.annotation for tree, items in splits.values() for item in items
     }
     report_parts(path, annotations.values())
-    classes = class_names(annotations.values())
-    return {name: tree.source(items, classes) for name, (tree, items) in sorted(splits.items())}
+    labels = {name: label for label, name in enumerate(class_names(annotations.values()))}
+    return {name: tree.source(items, labels) for name, (tree, items) in sorted(splits.items())}
 
 
 def _roots(path: Path) -> Mapping[str, Path]:
