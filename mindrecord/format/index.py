@@ -115,8 +115,8 @@ def checked_index_fault(path: Path, header: Header) -> str | None:
 
 
 def thorough_index_fault(path: Path, header: Header, chunks: Iterable[Chunk]) -> str | None:
-    """As ``index_fault``, but compare every cell with what ``write_index`` would put there."""
-    if fault := checked_index_fault(path, header):
+    """As ``checked_index_fault``, but without a checksum compare every cell with the rows."""
+    if (fault := checked_index_fault(path, header)) or header.extras:
         return fault
     fields = [f'"{name}_0"' for name in header.blueprint.index_fields]
     # Qualified, because SQLite takes a quoted name that is no column for a string.
@@ -140,7 +140,7 @@ def thorough_index_fault(path: Path, header: Header, chunks: Iterable[Chunk]) ->
 
 
 def was_ours(path: Path) -> bool:
-    """Whether this sound index was made for our extras. The mark outlives an append by MindSpore."""
+    """Whether a sound index was made for our extras. The mark outlives an append by MindSpore."""
     return bool(_FILE_HEADER.unpack(_start_and_size(path)[0])[-1] == _APPLICATION_ID)
 
 

@@ -108,7 +108,7 @@ class Shard:
 
     def damage(self, row: int | None, cause: str) -> DamageError:
         where = f"{self.path}" if row is None else f"{self.path}, row {row}"
-        return DamageError(f"{where}: {cause}.")
+        return DamageError(f"{where}: {cause}. `mindrecord verify` shows what can be saved.")
 
     def _table_from_index(self) -> Array | None:
         """Spares a walk through the blob pages, which would read most of the file."""

@@ -61,7 +61,7 @@ class Transaction:
         self.staging = self.folder / WORK_FOLDER / f"{min(names)}{_STAGED}"
         #: As at the start: a key that is unset before the commit must not let plain text out.
         self.secrets = encryption.current()
-        #: A file whose permissions the files with new names get.
+        #: A file of the dataset that is being changed. Its new files get the same permissions.
         self.model: Path | None = None
         self._plan = Plan()
         # The workers of a killed writer may live on, and must not find our files by their names.
@@ -94,8 +94,9 @@ class Transaction:
         final = self.folder / name
         if final.is_dir():
             raise DataError(f"{final} is a folder.")
+        succeeds = final.exists() and name not in self._plan.remove
         with suppress(FileNotFoundError):
-            shutil.copymode(self.model if self.model and not final.exists() else final, staged)
+            shutil.copymode(final if succeeds else self.model or final, staged)
         sync(staged)
         self._plan.install[name] = staged.name
 

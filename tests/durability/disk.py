@@ -63,9 +63,10 @@ def each_step(before, after_sync=lambda descriptor: None):
 @cache
 def _listen():
     def hook(event, arguments):
-        if _watchers and event in _EVENTS:
-            if event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
-                _watchers[-1]()
+        if not _watchers or event not in _EVENTS:
+            return
+        if event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            _watchers[-1]()
 
     sys.addaudithook(hook)
 

@@ -23,8 +23,9 @@ def test_rename_copies_no_data_and_keeps_the_permissions(tmp_path, run):
     path = write_shards(tmp_path / "a-long-name", ROWS, 2)
     for file in tmp_path.iterdir():
         file.chmod(0o600)
+    write_shards(tmp_path / "b", ROWS, 3)
     inode = path.stat().st_ino
-    assert shards_of(run("rename", path, "b", "--json")) == {"b0": 13, "b1": 12}
+    assert shards_of(run("rename", path, "b", "--overwrite", "--json")) == {"b0": 13, "b1": 12}
     assert sorted(os.listdir(tmp_path)) == ["b0", "b0.db", "b1", "b1.db"]
     assert (tmp_path / "b0").stat().st_ino == inode
     assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {0o600}
