@@ -1,7 +1,7 @@
 """Image folders: a folder for each class or a list of labels, with or without splits above."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 

@@ -74,7 +74,7 @@ class Entry:
 
 
 class Manifest:
-    """``task`` picks the annotations to read. Without it, there must be one kind, or ``preferred``."""
+    """``task`` picks the annotations to read. Else it is ``preferred``, or the only kind there."""
 
     def __init__(
         self,
