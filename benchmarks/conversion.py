@@ -47,7 +47,10 @@ def our_run(source: str, dest: str, rows: int) -> tuple[float, float]:
     from mindrecord.sources.formats import format_names
 
     format_names()  # Imports are outside the clock, as they are for MindSpore.
-    import_module("pyarrow.csv" if source.endswith("csv") else "google.protobuf.message_factory")
+    import_module("google.protobuf.message_factory")
+    if source.endswith("csv"):
+        import_module("mindrecord.sources.csv_files")
+        import_module("pyarrow").array([])  # This imports pandas, if it is installed.
     shutil.rmtree(dest, ignore_errors=True)
     start = time.perf_counter()
     counts = convert(source, dest)

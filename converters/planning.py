@@ -11,7 +11,7 @@ from mindrecord.errors import UsageError
 from mindrecord.format.batch import Ints, runs
 from mindrecord.format.header import MAX_SHARDS
 from mindrecord.sources.base import Partition, RandomAccessSource, Source, row_partitions
-from mindrecord.storage.draft import DEFAULT_SHARD_SIZE
+from mindrecord.storage.draft import DEFAULT_SHARD_SIZE, check_division
 
 _FILL = 0.9  # Sizes are estimates. Without slack, most tasks would spill into a tiny extra shard.
 _BALANCE = 1.25  # How far the largest of a given number of shards may exceed their mean.
@@ -33,12 +33,7 @@ class Task:
 
 
 def plan_tasks(name: str, source: Source, shards: int | None, shard_size: int | None) -> list[Task]:
-    if shards is not None and shard_size is not None:
-        raise UsageError("Give --shards or --shard-size, not both.")
-    if shards is not None and not 1 <= shards <= MAX_SHARDS:
-        raise UsageError(f"A dataset has 1 to {MAX_SHARDS:,} shards, not {shards}.")
-    if shard_size is not None and shard_size < 1:
-        raise UsageError(f"The shard size is a number of bytes, not {shard_size}.")
+    check_division(shards, shard_size)
     while isinstance(source, Mapped):
         source = source.source
 

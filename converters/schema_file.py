@@ -41,9 +41,9 @@ def load_schema(given: PathLike | Mapping[str, Any]) -> SchemaFile:
 
 def _parse(document: Any) -> SchemaFile:
     match document:
-        case {"version": int(version)} if version != VERSION:
-            raise ValueError(f"It has version {version}; upgrade mindrecord to read it")
-        case {"version": int(), "fields": fields, **rest}:
+        case {"version": int() | float() | str() as version} if version != VERSION:
+            raise ValueError(f"It has version {version!r}, and this release reads {VERSION}")
+        case {"version": int() | float(), "fields": fields, **rest}:
             schema, index = Schema(fields), rest.pop("index", None)
             if rest:
                 raise ValueError(
