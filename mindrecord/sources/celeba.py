@@ -51,7 +51,7 @@ class CelebA:
         if not width:
             raise DataError(f"{self._table}, line {first[0]}: no attributes follow the name.")
         self._values = np.frombuffer(values, np.uint8).reshape(-1, width)
-        self._attributes = heading[-width:] if len(heading) >= width else []
+        self._attributes = heading[-width:] if len(heading) - width in (0, 1) else []
 
     def splits(self) -> dict[str, list[int]] | None:
         """The rows of each split, if there is a table of them."""

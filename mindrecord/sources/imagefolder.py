@@ -220,13 +220,19 @@ def _could_be_list(name: str) -> bool:
     return name.endswith(_LIST_SUFFIXES) and is_named_so and not is_another_kind
 
 
+def _given_numbers(listed: Sequence[Labelled], folders: set[str]) -> dict[str, int]:
+    """Lists of nothing but numbers give the labels themselves, unless those name folders."""
+    texts = {label for split in listed for label in set(split.labels) if label is not None}
+    words = sorted(text for text in texts if not is_number(text))
+    if words and len(words) < len(texts):
+        warn(f"The label {words[0]!r} is no number, so the numbers too are taken as class names.")
+    return {} if words or texts & folders else {text: int(text) for text in texts}
+
+
 def _numbered(splits: Mapping[str, Labelled], maps: Sequence[Path]) -> dict[str, ImageFiles]:
     folders = {name for split in splits.values() for name in split.classes}
     used = {label for split in splits.values() for label in set(split.labels) if label is not None}
-    # A list of nothing but numbers gives the labels themselves.
-    numbers = {text: int(text) for text in used - folders if is_number(text)}
-    if len(numbers) < len(used - folders):
-        numbers = {}
+    numbers = _given_numbers([s for s in splits.values() if not s.classes], folders)
     if maps:
         known = _read_maps(maps)
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from mindrecord.errors import DataError
+from mindrecord.errors import DataError, warn
 from mindrecord.sources.folders import IMAGE_SUFFIXES, is_image, read_lines
 
 MAX_LABEL = 10**6
@@ -17,6 +17,7 @@ MAX_LABEL = 10**6
 CLASSES_FILE = "mindrecord-classes.json"
 _LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "target", "classid")
 _MAX_TITLE_ROWS = 5
+_REST = -1  # In place of a column: the label is all that follows the image.
 _IMAGE_END = re.compile(rf"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?=\s)", re.IGNORECASE)
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
 
@@ -121,6 +122,8 @@ def read_label_list(path: Path, is_known: Callable[[str], bool]) -> Iterator[Lis
     first = min(first, _MAX_TITLE_ROWS)
     heading = head[first - 1][1] if first else []
     label = _label_column(path, heading, head[first:], column)
+    if label != _REST and len(head[first][1]) > 2:
+        warn(f"Left out the columns of {path} other than the image and its label.")
     return _listed(path, chain(head[first:], rows), column, label)
 
 
@@ -133,9 +136,6 @@ def _listed(path: Path, rows: Iterator[Row], image: int, label: int | None) -> I
         else:
             text = " ".join(cells[1:]) if label == _REST else "".join(cells[label : label + 1])
             yield Listed(line, cells[image], text or None)
-
-
-_REST = -1  # The label is all that follows the image.
 
 
 def _label_column(path: Path, heading: list[str], rows: list[Row], image: int) -> int | None:

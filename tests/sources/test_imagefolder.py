@@ -148,6 +148,7 @@ def test_bad_label_maps(tmp_path, text, message):
         ("val_annotations.txt", "my b.jpg\tsea lion\t0\t1\t2\t3\na.jpg\tcat\t0\t1\t2\t3\n"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Left out the columns")
 def test_a_flat_folder_with_a_list(tmp_path, name, text):
     tree(tmp_path, "images/a.jpg", "images/my b.jpg", {name: text})
     assert labelled(tmp_path) == {"data": [("my b.jpg", "sea lion"), ("a.jpg", "cat")]}
@@ -156,6 +157,26 @@ def test_a_flat_folder_with_a_list(tmp_path, name, text):
 def test_numbers_in_a_list_are_the_labels(tmp_path):
     tree(tmp_path, "1.jpg", "2.jpg", "3.jpg", {"labels.csv": "label,id\n10,1\n2,2\n2,3\n"})
     assert labelled(tmp_path) == {"data": [("1.jpg", 10), ("2.jpg", 2), ("3.jpg", 2)]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "labels"),
+    [
+        ("a.jpg,7,x\nb.jpg,2,x", "other than the image", [7, 2]),
+        ("a.jpg,7\nb.jpg,n/a", "no number", ["7", "n/a"]),
+    ],
+)
+def test_surprises_in_a_list_are_reported(tmp_path, text, message, labels):
+    heading = ["file", "label", "note"][: text.count(",") // 2 + 1]
+    tree(tmp_path, "a.jpg", "b.jpg", {"labels.csv": f"{','.join(heading)}\n{text}"})
+    with pytest.warns(MindRecordWarning, match=message):
+        assert [label for _, label in labelled(tmp_path)["data"]] == labels
+
+
+def test_numbers_that_name_folders_are_names(tmp_path):
+    tree(tmp_path, "train/1/a.jpg", "train/2/a.jpg", "val/a.jpg", "val/b.jpg")
+    tree(tmp_path, {"val.txt": "a.jpg 0\nb.jpg 2\n"})
+    assert labelled(tmp_path)["val"] == [("a.jpg", "0"), ("b.jpg", "2")]
 
 
 def test_lists_can_make_the_splits(tmp_path):
