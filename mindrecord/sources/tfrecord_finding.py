@@ -51,6 +51,8 @@ def find_files(path: Path) -> list[Path]:
 
 
 def find_splits(path: Path) -> dict[str, list[Path]]:
+    if path.is_file():
+        return {"data": [path]}
     splits = defaultdict(list)
     files = find_files(path)
     root = path if path.is_dir() else Path(os.path.commonpath([file.parent for file in files]))
