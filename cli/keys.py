@@ -16,7 +16,7 @@ def _use_key(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
     before = encryption.current()
     ctx.call_on_close(lambda: encryption.use(before))
     try:
-        key = path.read_text("utf-8-sig").rstrip("\r\n") if path else os.environ[_VARIABLE]
+        key = path.read_text("utf-8-sig").strip() if path else os.environ[_VARIABLE]
         encryption.set_enc_key(key)
     except ValueError:
         raise click.UsageError(

@@ -17,6 +17,7 @@ PREFIX = 8  # The length before the header's JSON, and before every entry.
 HEADER_SIZES = range(2**14, 2**27 + 1, 4)
 PAGE_SIZES = range(2**15, 2**28 + 1, 4)
 MAX_SHARDS = 1000
+MAX_ADDRESSES = 10 * MAX_SHARDS  # Other writers may go past the limit; MindSpore reads them.
 MAX_ROWS = 2**31 - 1
 EXTRAS_VERSION = 1
 
@@ -273,6 +274,8 @@ def _parse_blueprint(
 @lru_cache(maxsize=8)
 def _parse_addresses(text: bytes) -> tuple[str, ...]:
     addresses = msgspec.json.decode(text, type=tuple[str, ...])
+    if len(addresses) > MAX_ADDRESSES:
+        raise BadHeader(f"it lists more than {MAX_ADDRESSES:,} shards")
     for address in addresses:
         if not is_plain_name(address):
             raise BadHeader(f"the shard address {address!r} is not a file name")

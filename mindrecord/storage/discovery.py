@@ -349,8 +349,12 @@ def _present_names(member: Shard) -> Sequence[str]:
 
 def _checked(shards: list[Shard], verify: bool) -> ShardSet:
     opened = ShardSet(shards, verify)
-    if notice := next(filter(None, map(_notice, shards)), None):
-        warn(notice)
+    for shard in filter(_notice, shards):
+        # Look again: a commit may have replaced the index since we opened the data file.
+        check_settled(shard.path.parent, [shard.name])
+        if isinstance(fresh := _try(shard.path), Shard) and (notice := _notice(fresh)):
+            warn(notice)
+            break
     return opened
 
 

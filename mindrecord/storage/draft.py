@@ -5,7 +5,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from mindrecord.errors import DataError
+from mindrecord.errors import DataError, UsageError
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import MAX_SHARDS, Blueprint
 from mindrecord.format.values import Misfit
@@ -64,6 +64,15 @@ class Draft:
         if not self._shards:
             self.start_shard()
         return [shard if isinstance(shard, Shard) else shard.finish() for shard in self._shards]
+
+
+def check_division(shards: int | None, shard_size: int | None) -> None:
+    if shards is not None and shard_size is not None:
+        raise UsageError("Give the number of shards or their size, not both.")
+    if shards is not None and not 1 <= shards <= MAX_SHARDS:
+        raise UsageError(f"A dataset has 1 to {MAX_SHARDS:,} shards, not {shards:,}.")
+    if shard_size is not None and shard_size < 1:
+        raise UsageError(f"shard_size is a number of bytes, not {shard_size}.")
 
 
 def lock_dataset(path: Path, split: str | None = None) -> tuple[Transaction, list[Shard]]:

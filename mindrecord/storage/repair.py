@@ -7,6 +7,7 @@ from mindrecord.errors import UsageError
 from mindrecord.storage.discovery import (
     Members,
     PathLike,
+    files_of,
     find_members,
     is_dataset,
     members_by_split,
@@ -43,7 +44,9 @@ def repair(path: PathLike, split: str | None = None, *, progress: Progress | Non
     path = Path(path)
     folder = folder_of(path)
     finished, removed = finish_interrupted(folder), remove_leftovers(folder)
-    if (finished or removed) and not (is_dataset(path) if path.is_dir() else path.exists()):
+    if (finished or removed) and not (
+        is_dataset(path) if path.is_dir() else files_of(folder, path.name)
+    ):
         return Repair(finished, removed, {})
     found = {}
     for name, members in members_by_split(path, split).items():

@@ -10,11 +10,17 @@ import numpy as np
 
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Ints
-from mindrecord.format.header import MAX_SHARDS, Blueprint
+from mindrecord.format.header import Blueprint
 from mindrecord.format.metadata import Metadata
 from mindrecord.format.pages import provisional
 from mindrecord.storage.discovery import Location, PathLike, find_members, whole
-from mindrecord.storage.draft import DEFAULT_SHARD_SIZE, Draft, check_same_secrecy, lock
+from mindrecord.storage.draft import (
+    DEFAULT_SHARD_SIZE,
+    Draft,
+    check_division,
+    check_same_secrecy,
+    lock,
+)
 from mindrecord.storage.naming import check_name, dataset_name, shard_names
 from mindrecord.storage.publish import check_absent, clear, move, publish
 from mindrecord.storage.salvage import Progress
@@ -61,7 +67,7 @@ def merge(
 
     Each source is a shard, a list or a folder. ``split`` chooses in the folders.
     """
-    _check_division(shards, shard_size)
+    check_division(shards, shard_size)
     dest = Path(dest)
     if dest.is_dir():
         raise UsageError(f"{dest} is a folder. Name a file in it, such as all.mindrecord.")
@@ -87,7 +93,7 @@ def reshard(
     progress: Progress | None = None,
 ) -> Written:
     """Cut a dataset anew, into ``shards`` equal parts or into parts of ``shard_size`` bytes."""
-    _check_division(shards, shard_size)
+    check_division(shards, shard_size)
     with lock(Path(path), split) as transaction:
         source = ShardSet(whole(find_members(path, split)))
         check_same_secrecy(source.shards)
@@ -129,15 +135,6 @@ def copy_rows(
         if progress:
             progress(len(run))
     return draft.finish()
-
-
-def _check_division(shards: int | None, shard_size: int | None) -> None:
-    if shards is not None and shard_size is not None:
-        raise UsageError("Give the number of shards or their size, not both.")
-    if shards is not None and not 1 <= shards <= MAX_SHARDS:
-        raise UsageError(f"A dataset has 1 to {MAX_SHARDS:,} shards, not {shards:,}.")
-    if shard_size is not None and shard_size < 1:
-        raise UsageError(f"shard_size is a number of bytes, not {shard_size}.")
 
 
 def _joined(sources: Iterable[Location], split: str | None) -> ShardSet:

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -339,6 +340,13 @@ def test_a_hostile_header_length_or_depth_is_refused(folder, start):
     overwrite(folder / "d0", 0, start)
     with pytest.raises(DamageError, match="not a MindRecord file"):
         mindrecord.open(folder / "d0")
+
+
+def test_a_header_cannot_send_us_after_countless_shards(folder):
+    header = replace(Shard(folder / "d0").header, addresses=tuple(map(str, range(10_001))))
+    (folder / "0").write_bytes(header.encode())
+    with pytest.raises(DamageError, match="more than 10,000 shards"):
+        mindrecord.open(folder / "0")
 
 
 @pytest.mark.parametrize("field", ["entry", "first field", "item count"])

@@ -9,6 +9,7 @@ import mindrecord
 from mindrecord import DamageError, DataError
 from mindrecord.storage import encryption
 from mindrecord.storage.encryption import set_dec_mode, set_enc_key, set_enc_mode
+from mindrecord.storage.reshape import merge
 from mindrecord.storage.salvage import open_intact
 from mindrecord.storage.verify import verify
 from tests.durability.disk import each_step
@@ -152,8 +153,6 @@ def test_a_plain_dataset_reads_under_a_key_but_is_not_changed(tmp_path, run):
 
 
 def test_the_key_in_the_environment_never_lets_plain_text_out(sealed, monkeypatch, tmp_path):
-    from mindrecord.storage.reshape import merge
-
     set_enc_key(None)
     monkeypatch.setenv("MINDRECORD_KEY", KEY)
     assert plain(mindrecord.open(sealed)) == plain(ROWS)
@@ -185,7 +184,7 @@ def test_wrong_settings_are_value_errors():
             function(value)
 
 
-@pytest.mark.parametrize("text", [KEY, KEY + "\n", "\ufeff" + KEY + "\r\n"])
+@pytest.mark.parametrize("text", [KEY, KEY + " \n\n", "\ufeff" + KEY + "\r\n"])
 def test_commands_take_the_key_from_a_file(sealed, run, tmp_path, text):
     set_enc_key(None)
     (file := tmp_path / "key").write_bytes(text.encode())

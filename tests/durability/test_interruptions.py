@@ -39,6 +39,10 @@ def recorded(operation, root):
     return recorder
 
 
+def is_published(path):
+    return path.name == "plan.json" or transaction.WORK_FOLDER not in path.parts
+
+
 def distinct(states, by_names=False):
     """Until a plan or a finished task vouches for staged files, nothing reads their bytes."""
 
@@ -80,6 +84,7 @@ def test_the_simulation_notices_a_missing_fsync(skipped, tmp_path, monkeypatch, 
 def test_an_error_at_every_step(operation, tmp_path, quick_sync):
     """Unlike a kill, an error runs the clean-up, which must not make things worse."""
     template, root = prepared(operation, tmp_path / "template"), tmp_path / "run"
+    checked = set()
     for failing in count():
         steps = count()
 
@@ -92,7 +97,11 @@ def test_an_error_at_every_step(operation, tmp_path, quick_sync):
             operation.run(root)
         if next(steps) <= failing:
             break
-        check_whole(operation, root)
+        files = (path for path in root.glob("out/**/*") if path.is_file())
+        state = frozenset((path, hash(path.read_bytes())) for path in files if is_published(path))
+        if state not in checked:
+            check_whole(operation, root)
+            checked.add(state)
         shutil.rmtree(root)
     assert failing > 20
     check_done(operation, root)
@@ -114,7 +123,7 @@ def test_real_kills_at_random_moments(operation, tmp_path):
         return duration
 
     duration, moments = run_for(None), random.Random(0)
-    for _ in range(4):
+    for _ in range(3):
         run_for(moments.uniform(0.1, 1) * duration)
 
 

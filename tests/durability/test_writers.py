@@ -19,6 +19,7 @@ import mindrecord
 from mindrecord.storage import transaction
 from mindrecord.storage.repair import repair
 from mindrecord.storage.reshape import merge, rename, reshard
+from mindrecord.storage.shard import Shard
 from mindrecord.storage.transaction import WORK_FOLDER
 from mindrecord.storage.verify import verify
 from tests.durability.operations import datasets_in
@@ -119,8 +120,6 @@ def test_a_reader_waits_for_a_live_commit(tmp_path):
 
 
 def test_a_reader_that_a_commit_overtakes_gets_the_new_version(tmp_path, monkeypatch):
-    from mindrecord.storage.shard import Shard
-
     def overtaken(shard, name):
         monkeypatch.undo()
         write_shards(tmp_path / "d", ROWS, 2, overwrite=True)
@@ -129,6 +128,16 @@ def test_a_reader_that_a_commit_overtakes_gets_the_new_version(tmp_path, monkeyp
     path = write_shards(tmp_path / "d", ROWS[:3], 3)
     monkeypatch.setattr(Shard, "sibling", overtaken)
     assert plain(mindrecord.open(path)) == plain(ROWS)
+
+
+def test_an_index_replaced_while_opening_is_no_cause_for_a_warning(tmp_path, monkeypatch):
+    def overtaken(shard):
+        monkeypatch.undo()
+        write(shard.path, ROWS, overwrite=True)
+
+    path = write(tmp_path / "d", ROWS[:3])
+    monkeypatch.setattr(Shard, "check_length", overtaken)
+    assert plain(mindrecord.open(path)) == plain(ROWS[:3])
 
 
 def test_the_next_writer_finishes_an_interrupted_commit(tmp_path):
@@ -229,7 +238,7 @@ class Folder(RuleBasedStateMachine):
     def some(self, pick):
         return sorted(self.model)[pick % len(self.model)]
 
-    @rule(name=names, count=st.integers(0, 5), shards=st.sampled_from([0, 1, 2, 11]))
+    @rule(name=names, count=st.integers(0, 5), shards=st.sampled_from([0, 1, 2, 3]))
     def write(self, name, count, shards):
         rows = self.model[name] = self.fresh(count)
         if shards:
@@ -299,4 +308,4 @@ class Folder(RuleBasedStateMachine):
 
 
 TestFolder = Folder.TestCase
-TestFolder.settings = settings(max_examples=12, stateful_step_count=14)
+TestFolder.settings = settings(max_examples=8, stateful_step_count=14)

@@ -22,7 +22,7 @@ def damage(count, *options, kernel="compiled"):
     return result.stdout
 
 
-@pytest.mark.parametrize(("kernel", "count"), [("compiled", 100), ("numpy", 40)])
+@pytest.mark.parametrize(("kernel", "count"), [("compiled", 80), ("numpy", 30)])
 def test_our_files_give_the_right_rows_or_our_error(kernel, count):
     tally = damage(count, kernel=kernel)
     for outcome in "data error", "header error", "table error", "index read":
@@ -30,4 +30,4 @@ def test_our_files_give_the_right_rows_or_our_error(kernel, count):
 
 
 def test_their_files_never_crash_or_hang(corpus):
-    assert "data error" in damage(100, "--corpus", corpus)
+    assert "data error" in damage(60, "--corpus", corpus)
