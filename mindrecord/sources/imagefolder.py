@@ -48,7 +48,7 @@ def open_image_folder(root: Path, *, label_map: Path | None = None) -> dict[str,
     given = Path(label_map) if label_map else None
     homes = _descend(root)
     folders = _split_folders(homes[-1], given) or {"data": homes[-1]}
-    folders = {name: _descend(folder)[-1] for name, folder in folders.items()}
+    folders = {name: _descend(folder, is_split=True)[-1] for name, folder in folders.items()}
 
     flat = {name: folder for name, folder in folders.items() if _is_flat(folder)}
 
@@ -108,23 +108,20 @@ def _is_flat(folder: Path) -> bool:
     return not any(_holds_images(folder / name) for name in class_folders(folder))
 
 
-def _descend(root: Path) -> list[Path]:
+def _descend(root: Path, is_split: bool = False) -> list[Path]:
     """``root``, and the folders below it that only wrap the data, as archives make them."""
     files = entries(root)[1]
-    if CLASSES_FILE in files or any(map(is_image, files)):
+    holders = list(islice((n for n in class_folders(root) if _holds_images(root / n)), 2))
+    if CLASSES_FILE in files or len(holders) != 1:
         return [root]
-    holders = (name for name in class_folders(root) if _holds_images(root / name))
-    match list(islice(holders, 2)):
-        case [only] if split_word(only) and only != root.name:
-            return [root]
-        case [only] if (
-            _NOT_A_CLASS.fullmatch(only)
-            or only == root.name
-            or any(_could_be_list(file.lower()) for file in files)
-            or not _is_flat(root / only)
-        ):
-            return [root, *_descend(root / only)]
-    return [root]
+    inner, loose = root / holders[0], [name for name in files if is_image(name)]
+    is_wrapper = inner.name == root.name or bool(_NOT_A_CLASS.fullmatch(inner.name))
+    if not (is_wrapper or is_split or split_word(inner.name)):
+        is_wrapper = not _is_flat(inner) or any(_could_be_list(name.lower()) for name in files)
+    if not is_wrapper or (loose and _is_flat(inner)):
+        return [root]
+    report_left_out(loose, f"as they are outside {inner}")
+    return [root, *_descend(inner, is_split)]
 
 
 def _split_folders(root: Path, label_map: Path | None) -> dict[str, Path]:

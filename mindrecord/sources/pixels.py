@@ -1,5 +1,6 @@
 """Small images of one shape with their labels, as MNIST and CIFAR keep them."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -37,9 +38,11 @@ class Pixels(RandomAccessSource):
         return np.full(len(self), np.prod(self.shape) + 8, np.int64)
 
     def fingerprint(self) -> str:
-        """From every label, and from a few thousand images spread over the whole."""
-        sample = self._images(np.arange(0, len(self), 1 + len(self) // 4096))
-        parts = [digest(array.tobytes()) for array in (sample, *self.labels.values())]
+        parts = [zlib.crc32(column.tobytes()) for column in self.labels.values()]
+        for block in self.blocks:
+            for start in range(0, len(block), 4096):
+                # Colour by colour, as CIFAR stores them, so that nothing need be interleaved.
+                parts.append(zlib.crc32(np.moveaxis(block[start : start + 4096], 3, 1).tobytes()))
         return digest(repr((self.shape, parts)).encode())
 
     def _images(self, rows: Ints) -> Array:

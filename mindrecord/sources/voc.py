@@ -200,6 +200,8 @@ def _roots(path: Path) -> Mapping[str, Path]:
     if targets and (targets in inner or targets.name.lower() == _MASK_FOLDER.lower()):
         return {"data": path}
     if inner and all(split_word(folder.name) for folder in inner) and len(folders) > 1:
+        bare = [name for name in folders if path / name not in inner and split_word(name)]
+        report_left_out(bare, f"as they have no annotations, from {path}")
         splits = by_split_name((folder.name, folder) for folder in inner)
         return {name: _only_root(folder) for name, folder in splits.items()}
     if len(inner) == 1 and _holds(inner[0], is_image) and not _folder(path, _IMAGE_FOLDERS):

@@ -137,3 +137,9 @@ def test_two_copies_are_named(tmp_path):
     tree(tmp_path / "one", binary()), tree(tmp_path / "two", pickled())
     with pytest.raises(DataError, match=r"(?s)several datasets.*one.*two"):
         CIFAR10.open(tmp_path)
+
+
+def test_the_fingerprint_sees_one_pixel(tmp_path):
+    before = CIFAR10.open(tree(tmp_path / "one", binary()))["test"].fingerprint()
+    changed = {"test_batch.bin": binary()["test_batch.bin"][:-1] + bytes([~IMAGES[5, -1, -1, -1]])}
+    assert CIFAR10.open(tree(tmp_path / "two", binary(), changed))["test"].fingerprint() != before

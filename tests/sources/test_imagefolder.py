@@ -60,6 +60,17 @@ def test_splits_share_one_numbering(tmp_path, train, val, names):
     assert labels == {names[0]: [0, 1], names[1]: [1]}
 
 
+def test_a_preview_beside_the_data_changes_no_class(tmp_path):
+    tree(tmp_path, "preview.png", "pets/a/1.jpg", "pets/b/1.jpg")
+    with pytest.warns(MindRecordWarning, match=r"preview\.png"):
+        assert labelled(tmp_path) == {"data": [("a/1.jpg", "a"), ("b/1.jpg", "b")]}
+
+
+def test_the_only_class_of_a_split_may_have_folders(tmp_path):
+    tree(tmp_path, "train/a/images/1.jpg", "train/b/images/1.jpg", "val/b/images/2.jpg")
+    assert labelled(tmp_path)["val"] == [("b/images/2.jpg", "b")]
+
+
 def test_a_folder_without_images_is_no_split(tmp_path):
     tree(tmp_path, "train/a/1.jpg", "val/b/1.jpg", {"devkit/readme.txt": "x"})
     assert labelled(tmp_path) == {"train": [("a/1.jpg", "a")], "val": [("b/1.jpg", "b")]}

@@ -107,6 +107,12 @@ def test_split_folders_share_one_numbering(tmp_path, image, xml):
     assert labels == {"train": [[0]], "valid": [[1]]}
 
 
+def test_a_split_without_annotations_is_reported(tmp_path):
+    tree(tmp_path, "train/a.jpg", "test/b.jpg", {"train/a.xml": annotation(CAT)})
+    with pytest.warns(MindRecordWarning, match="no annotations.*: test"):
+        assert list(found(tmp_path)) == ["train"]
+
+
 def test_lists_of_paths(tmp_path):
     lines = "JPEGImages/a.jpg Annotations/a.xml\nD:\\voc\\JPEGImages\\b.jpg\n"
     tree(devkit(tmp_path), {"ImageSets/Main/train.txt": lines})
