@@ -27,7 +27,7 @@ from mindrecord.storage.draft import Draft, columns_of, lock_dataset
 from mindrecord.storage.naming import check_name, shard_names
 from mindrecord.storage.publish import check_absent, link, publish
 from mindrecord.storage.shard import Shard
-from mindrecord.storage.transaction import Transaction
+from mindrecord.storage.transaction import Transaction, check_local
 
 
 class FileWriter:
@@ -52,6 +52,7 @@ class FileWriter:
             raise ParamValueError(f"shard_num must be from 1 to {MAX_SHARDS}, not {shard_num!r}.")
         if not isinstance(overwrite, bool):
             raise ParamValueError(f"overwrite must be a bool, not {overwrite!r}.")
+        check_local(file_name)
         check_name(os.path.basename(file_name))
         self._path = Path(file_name).absolute()
         self._shard_num = shard_num

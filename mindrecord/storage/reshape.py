@@ -68,6 +68,7 @@ def merge(
     Each source is a shard, a list or a folder. ``split`` chooses in the folders.
     """
     check_division(shards, shard_size)
+    check_local(dest)
     dest = Path(dest)
     if dest.is_dir():
         raise UsageError(f"{dest} is a folder. Name a file in it, such as all.mindrecord.")
@@ -94,6 +95,7 @@ def reshard(
 ) -> Written:
     """Cut a dataset anew, into ``shards`` equal parts or into parts of ``shard_size`` bytes."""
     check_division(shards, shard_size)
+    check_local(path)
     with lock(Path(path), split) as transaction:
         source = ShardSet(whole(find_members(path, split)))
         check_same_secrecy(source.shards)

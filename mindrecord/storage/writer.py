@@ -16,7 +16,7 @@ from mindrecord.storage.draft import DEFAULT_SHARD_SIZE, Draft, continued_names,
 from mindrecord.storage.naming import check_name
 from mindrecord.storage.publish import check_absent, link, publish
 from mindrecord.storage.shard import Shard
-from mindrecord.storage.transaction import Transaction
+from mindrecord.storage.transaction import Transaction, check_local
 
 _HELD_BYTES = 2**22
 _HELD_ROWS = 2**13
@@ -47,6 +47,7 @@ def create(
         >>> with mindrecord.create("out/train.mindrecord", {"label": {"type": "int32"}}) as out:
         ...     out.write({"label": 3})
     """
+    check_local(path)
     path, checked = Path(path), Schema(schema)
     name = check_name(path.name)
     by_field = (
@@ -78,6 +79,7 @@ def append(
 
     ``path`` is any of its shards, or its folder. Only the last shard is rewritten.
     """
+    check_local(path)
     transaction, old = lock_dataset(Path(path), split)
 
     def stage(shards: list[Shard]) -> None:

@@ -202,11 +202,13 @@ def test_overwriting_takes_damaged_shards_and_spares_other_datasets(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["d", "d.db", "d7", "d7.db"]
 
 
-def test_a_url_is_not_taken_for_a_folder(tmp_path, monkeypatch):
+@pytest.mark.parametrize("url", ["s3://bucket/d", "gs://bucket/d"])
+def test_a_url_is_not_taken_for_a_folder(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for call in mindrecord.append, verify, repair, lambda url: write(url, ROWS):
+    writers = mindrecord.FileWriter, lambda url: write(url, ROWS), lambda url: merge(["d"], url)
+    for call in *writers, mindrecord.append, verify, repair, reshard, lambda url: rename(url, "e"):
         with pytest.raises(mindrecord.UsageError, match="local files only"):
-            call("s3://bucket/d")
+            call(url)
     assert not os.listdir(tmp_path)
 
 
