@@ -25,7 +25,7 @@ _OPTIONS = (
     click.option(
         "--label-map",
         type=click.Path(exists=True, path_type=Path),
-        help="Image folders: a file whose lines are a folder's name and its label.",
+        help="Image folders: a file that gives each class its number, or each image its label.",
     ),
     click.option(
         "--task",

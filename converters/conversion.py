@@ -19,6 +19,7 @@ from mindrecord.sources.formats import find_format, flag_of, open_source
 from mindrecord.sources.spool import random_access
 from mindrecord.storage.discovery import PathLike
 from mindrecord.storage.naming import SUFFIX
+from mindrecord.storage.remote import is_url
 from mindrecord.storage.remote.staging import local_source
 
 
@@ -103,7 +104,7 @@ def convert(
         sources = {}
         for name, rows in opened.items():
             if shuffle is not None and not dry_run:
-                rows = Shuffled(random_access(rows, note_bad), shuffle)
+                rows = Shuffled(random_access(rows, note_bad, _scratch_folder(dest)), shuffle)
             if wanted:
                 rows = with_schema(rows, wanted, name)
             sources[name + SUFFIX] = recoding.apply(rows)
@@ -140,6 +141,12 @@ def _stop(error: DataError) -> None:
     if "--on-error" not in str(error):
         error.args = (f"{error} To go on without such items, give --on-error skip.",)
     raise error
+
+
+def _scratch_folder(dest: PathLike) -> Path | None:
+    """A folder on the disk that must hold the dataset anyway. /tmp may be small, or in memory."""
+    path = Path(dest).absolute()
+    return None if is_url(dest) else next(filter(Path.is_dir, [path, *path.parents]))
 
 
 def _as_flags(**settings: Any) -> dict[str, str]:
