@@ -51,6 +51,11 @@ from mindrecord.errors import (
 
 if TYPE_CHECKING:
     from mindrecord.converters.conversion import convert
+    from mindrecord.converters.csv_tool import CsvToMR
+    from mindrecord.converters.export import export
+    from mindrecord.converters.image_tools import Cifar10ToMR, Cifar100ToMR, ImageNetToMR, MnistToMR
+    from mindrecord.converters.tfrecord_tool import TFRecordToMR
+    from mindrecord.storage.encryption import set_dec_mode, set_enc_key, set_enc_mode
     from mindrecord.storage.filereader import FileReader, MindPage
     from mindrecord.storage.filewriter import FileWriter
     from mindrecord.storage.reader import Reader
@@ -61,15 +66,25 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package costs next to nothing.
 _HOMES = {
+    "Cifar100ToMR": "converters.image_tools",
+    "Cifar10ToMR": "converters.image_tools",
+    "CsvToMR": "converters.csv_tool",
     "FileReader": "storage.filereader",
     "FileWriter": "storage.filewriter",
+    "ImageNetToMR": "converters.image_tools",
     "MindPage": "storage.filereader",
+    "MnistToMR": "converters.image_tools",
     "Reader": "storage.reader",
+    "TFRecordToMR": "converters.tfrecord_tool",
     "Writer": "storage.writer",
     "append": "storage.writer",
     "convert": "converters.conversion",
     "create": "storage.writer",
+    "export": "converters.export",
     "open": "storage.reader",
+    "set_dec_mode": "storage.encryption",
+    "set_enc_key": "storage.encryption",
+    "set_enc_mode": "storage.encryption",
 }
 _SUBMODULES = ("dataset", "dtype")
 
@@ -80,11 +95,15 @@ SUCCESS, FAILED = 0, 1
 __all__ = [
     "FAILED",
     "SUCCESS",
+    "Cifar10ToMR",
+    "Cifar100ToMR",
+    "CsvToMR",
     "DamageError",
     "DataError",
     "DbConnectionError",
     "FileReader",
     "FileWriter",
+    "ImageNetToMR",
     "MRMAddIndexError",
     "MRMAddSchemaError",
     "MRMBuildSchemaError",
@@ -115,18 +134,24 @@ __all__ = [
     "MindRecordException",
     "MindRecordWarning",
     "MissingExtraError",
+    "MnistToMR",
     "ParamMissError",
     "ParamTypeError",
     "ParamValueError",
     "PathNotExistsError",
     "Reader",
     "RowError",
+    "TFRecordToMR",
     "UnknownError",
     "UsageError",
     "Writer",
     "append",
     "convert",
     "create",
+    "export",
+    "set_dec_mode",
+    "set_enc_key",
+    "set_enc_mode",
 ]
 
 

@@ -5,8 +5,11 @@ import threading
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
+
 from mindrecord.dataset import config
 from mindrecord.format.batch import Array
+from mindrecord.format.permutation import derive_key
 
 
 class Operator(ABC):
@@ -35,11 +38,30 @@ class _Place(threading.local):
 
 
 _place = _Place()
+_is_worker = False
 
 
 def set_place(key: tuple[int, ...] | None) -> None:
     """``key`` is (seed, epoch, position, operator), or None outside a pipeline."""
     _place.key, _place.draws = key, 0
+
+
+def has_drawn() -> bool:
+    """Whether a random operator has run since the place was set."""
+    return _place.draws > 0
+
+
+def own_global_randomness() -> None:
+    """Say that this process is a worker of ours, and runs one call at a time."""
+    global _is_worker
+    _is_worker = True
+
+
+def seed_worker(*key: int) -> None:
+    """Forked workers would all repeat their parent's random numbers, and in every epoch."""
+    if _is_worker:
+        random.seed(derive_key(*key))
+        np.random.seed(derive_key(*key) % 2**32)
 
 
 def generator() -> random.Random:

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from mindrecord.format.batch import Batch, Ints
+from mindrecord.errors import UsageError
+from mindrecord.format.batch import Array, Batch, Ints
 
 
 class Table(ABC):
@@ -20,6 +21,9 @@ class Table(ABC):
     resident_files: int | None = None
     #: Class numbers by name.
     class_indexing: Mapping[str, int] = {}
+    #: How many of its last rows are padding.
+    padding = 0
+    is_mindrecord = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -31,3 +35,9 @@ class Table(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """Changes when the data does, but not when it is moved."""
+
+    def class_column(self, name: str, rows: Ints) -> Array:
+        """One label for each row, and nothing else read."""
+        if name not in self.names:
+            raise UsageError(f"No column {name!r}. There are: {', '.join(self.names)}.")
+        return self.read(rows, [name])[name]

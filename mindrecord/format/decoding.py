@@ -95,7 +95,7 @@ class Decoder:
             field = Field(name, "uint8", shape)
         spans = self._locate(mapped, rows, self._parts[name])
         sizes = spans[_SIZE]
-        if field.shape is None and not (form is Form.STACKED and _all_equal(sizes)):
+        if field.shape is None and not (form is Form.STACKED and _all_equal(sizes) and sizes[0]):
             return objects(kernel.active.gather_each(mapped.files, spans, self._verify))
 
         data = kernel.active.gather(mapped.files, spans, self._verify)

@@ -19,24 +19,26 @@ from mindrecord.storage.draft import Draft
 from mindrecord.storage.shardset import ShardSet
 
 
-def random_access(source: Source, on_error: OnError = fail) -> RandomAccessSource:
-    return source if isinstance(source, RandomAccessSource) else Spool(source, on_error)
+def random_access(
+    source: Source, on_error: OnError = fail, folder: Path | None = None
+) -> RandomAccessSource:
+    return source if isinstance(source, RandomAccessSource) else Spool(source, on_error, folder)
 
 
 class Spool(RandomAccessSource):
-    """A source's rows, scanned once into temporary shards.
+    """A source's rows, scanned once into temporary shards under ``folder``.
 
     The shards are unlinked as soon as they are mapped, so nothing is left behind.
     """
 
-    def __init__(self, source: Source, on_error: OnError = fail) -> None:
+    def __init__(self, source: Source, on_error: OnError, folder: Path | None) -> None:
         self.schema, self.metadata = source.schema, source.metadata
         self.index_fields = source.index_fields
-        self._source, self._on_error = source, on_error
+        self._source, self._on_error, self._folder = source, on_error, folder
         blueprint = provisional(Blueprint(source.schema, (), source.metadata))
         encoder, numbers, rows = Encoder(blueprint, PAGE_SIZES[-1]), count(), 0
-        with tempfile.TemporaryDirectory(prefix="mindrecord-") as folder:
-            draft = Draft(lambda: Path(folder, f"{next(numbers)}.data"), blueprint)
+        with tempfile.TemporaryDirectory(prefix=".mindrecord-", dir=folder) as scratch:
+            draft = Draft(lambda: Path(scratch, f"{next(numbers)}.data"), blueprint)
             for partition in source.partitions():
                 for batch in source.scan(partition, on_error):
                     try:
@@ -48,7 +50,7 @@ class Spool(RandomAccessSource):
             self._shards = ShardSet(draft.finish())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Spool, (self._source, self._on_error)
+        return Spool, (self._source, self._on_error, self._folder)
 
     def __len__(self) -> int:
         return len(self._shards)

@@ -2,34 +2,66 @@
 
 import operator
 from collections.abc import Iterable, Iterator
-from typing import Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, overload
 
-from mindrecord.format.batch import Batch, row_numbers, to_rows
+import numpy as np
+
+from mindrecord.errors import UsageError
+from mindrecord.format.batch import Batch, Ints, row_numbers, to_rows
 from mindrecord.format.decoding import Form
 from mindrecord.storage.discovery import Location, open_shards
 from mindrecord.storage.shardset import ShardSet
 
+if TYPE_CHECKING:
+    import pyarrow
 
-def open(path: Location, split: str | None = None, *, verify: bool = True) -> "Reader":
+_RUN_ROWS = 256
+
+
+def open(
+    path: Location,
+    split: str | None = None,
+    *,
+    verify: bool = True,
+    on_error: Literal["raise", "skip"] = "raise",
+) -> "Reader":
     """Open a dataset for random access. This takes no lock and writes nothing.
 
     Args:
         path: Any shard, which finds the others; a list, which means just those; or a folder.
         split: Which dataset of a folder. A sole one needs no name.
         verify: Whether each read checks the records' checksums.
+        on_error: ``"skip"`` reads every record first, and leaves out the damaged with a warning.
 
     Example:
         >>> data = mindrecord.open("out", split="train")
         >>> data[7]["label"], data.take([7, 2, 9], columns=["label"])
     """
-    return Reader(open_shards(path, split, verify))
+    return Reader(*open_rows(path, split, verify, on_error))
+
+
+def open_rows(
+    path: Location, split: str | None, verify: bool, on_error: str
+) -> tuple[ShardSet, Ints | None]:
+    """A dataset and, if damaged rows are to be skipped, the numbers of the others."""
+    if on_error == "raise":
+        return open_shards(path, split, verify), None
+    if on_error != "skip":
+        raise UsageError(f"on_error is 'raise' or 'skip', not {on_error!r}.")
+    from mindrecord.storage.salvage import open_intact
+
+    return open_intact(path, split)
 
 
 class Reader:
     """A sequence of rows. It is thread-safe, pickles, survives fork and needs no closing."""
 
-    def __init__(self, shards: ShardSet) -> None:
-        self._shards = shards
+    def __init__(
+        self, shards: ShardSet, rows: Ints | None = None, skipped: int | None = None
+    ) -> None:
+        self._shards, self._rows = shards, rows
+        #: How many damaged rows ``on_error="skip"`` has left out.
+        self.skipped = len(shards) - len(self) if skipped is None else skipped
 
     @property
     def schema(self) -> dict[str, dict[str, Any]]:
@@ -47,7 +79,7 @@ class Reader:
         return self._shards.blueprint.metadata.description
 
     def __len__(self) -> int:
-        return len(self._shards)
+        return len(self._shards if self._rows is None else self._rows)
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]: ...
@@ -61,11 +93,11 @@ class Reader:
 
     def __getitems__(self, indices: Iterable[int]) -> list[dict[str, Any]]:
         """Several rows from one read. PyTorch's ``DataLoader`` calls this for each batch."""
-        rows = row_numbers(indices, len(self))
+        rows = self._stored(indices)
         return to_rows(self._shards.take(rows, form=Form.WIDE), len(rows))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for rows in self._shards.runs():
+        for rows in self._shards.runs() if self._rows is None else self._own_runs():
             yield from self.__getitems__(rows)
 
     def take(self, indices: Iterable[int], columns: Iterable[str] | None = None) -> Batch:
@@ -74,7 +106,43 @@ class Reader:
         Numbers and arrays of a fixed shape are dense. Strings, bytes and arrays with a -1 in their
         shape are object arrays. Columns that are not asked for are not read.
         """
-        return self._shards.take(indices, columns)
+        return self._shards.read(
+            self._stored(indices), self._shards.blueprint.schema.select(columns)
+        )
+
+    def where(self, /, **conditions: Any) -> "Reader":
+        """The rows whose fields have these values, found through the index where it can say.
+
+        A list means any of its values, and a label may be given as its class's name.
+        """
+        from mindrecord.storage.query import matching_rows
+
+        rows = matching_rows(self._shards, conditions)
+        return Reader(
+            self._shards,
+            rows if self._rows is None else np.intersect1d(rows, self._rows),
+            self.skipped,
+        )
+
+    def to_arrow(self, columns: Iterable[str] | None = None) -> "pyarrow.RecordBatchReader":
+        """Stream the rows to pandas, Polars or DuckDB, with their original names and types."""
+        from mindrecord.storage.arrow import to_arrow
+
+        return to_arrow(self._shards, columns, self._rows)
+
+    def _stored(self, indices: Iterable[int]) -> Ints:
+        rows = row_numbers(indices, len(self))
+        return rows if self._rows is None else self._rows[rows]
+
+    def _own_runs(self) -> Iterator[Ints]:
+        return (
+            np.arange(at, min(at + _RUN_ROWS, len(self))) for at in range(0, len(self), _RUN_ROWS)
+        )
+
+    def _repr_html_(self) -> str | None:
+        from mindrecord.storage.notebook import summary_html
+
+        return summary_html(self._shards) if self._rows is None else None
 
     def __repr__(self) -> str:
         fields = self._shards.blueprint.schema.fields.values()
