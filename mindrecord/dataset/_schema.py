@@ -22,6 +22,8 @@ class SchemaColumn(NamedTuple):
     type: str
     #: None for a flat list of any length.
     shape: tuple[int, ...] | None
+    #: Whether it was given only the rank 0: a scalar where there is one value, else a flat list.
+    loose: bool = False
 
 
 class Schema:
@@ -74,8 +76,9 @@ class Schema:
             if isinstance(columns, Mapping):
                 columns = [{**columns[name], "name": name} for name in sorted(columns)]
             for column in columns:
-                shape = column.get("shape", [] if column.get("rank") == 0 else None)
-                parsed.add_column(column["name"], column["type"], shape)
+                parsed.add_column(column["name"], column["type"], column.get("shape"))
+                if column.get("shape") is None and column.get("rank") == 0:
+                    parsed._columns[-1] = parsed._columns[-1]._replace(shape=(), loose=True)
         except KeyError as error:
             raise UsageError(f"A column of the schema has no {error}.") from None
         except (TypeError, AttributeError) as error:
@@ -98,7 +101,7 @@ class Schema:
         columns = [
             {"name": name, "type": kind, "rank": 1}
             | ({} if shape is None else {"rank": len(shape), "shape": shape})
-            for name, kind, shape in self._columns
+            for name, kind, shape, _ in self._columns
         ]
         extras = {"datasetType": self._dataset_type, "numRows": self._num_rows}
         content = {"columns": columns or None} | {k: v for k, v in extras.items() if v}
@@ -107,15 +110,18 @@ class Schema:
     @staticmethod
     def get_num_rows(schema: "Schema | str | os.PathLike[str]") -> int:
         """``numRows``, or 0 if it was not given."""
-        return as_schema(schema)._num_rows
+        return _as_schema(schema)._num_rows
 
 
-def as_schema(schema: Schema | str | os.PathLike[str]) -> Schema:
+def _as_schema(schema: Schema | str | os.PathLike[str]) -> Schema:
     return schema if isinstance(schema, Schema) else Schema(schema)
 
 
-def columns_of(schema: Schema) -> list[SchemaColumn]:
-    return list(schema._columns)
+def columns_of(schema: Schema | str | os.PathLike[str]) -> list[SchemaColumn]:
+    """As in MindSpore, rank 0 is loose only if the schema is given as a file."""
+    if not (columns := _as_schema(schema)._columns):
+        raise UsageError("The schema has no columns.")
+    return [c._replace(loose=False) for c in columns] if isinstance(schema, Schema) else columns
 
 
 def _type_name(column: str, de_type: Any) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from mindrecord.dataset import _arguments as check
 from mindrecord.dataset._order import Shuffle
 from mindrecord.dataset._sampled import Dealing, TableDataset
-from mindrecord.dataset._schema import Schema, as_schema, columns_of
+from mindrecord.dataset._schema import Schema, SchemaColumn, columns_of
 from mindrecord.dataset._table import Table
 from mindrecord.dataset._tfrecord_columns import Declared, Inferred
 from mindrecord.errors import DataError, RowError, UsageError
@@ -61,9 +61,9 @@ class TFRecordDataset(TableDataset):
         equal = shard_equal_rows is not None and check.flag("shard_equal_rows", shard_equal_rows)
         names = check.optional_names("columns_list", columns_list or None)
         paths = _paths(dataset_files)
-        declared = None if schema is None else as_schema(schema)
-        if declared and not num_samples:
-            num_samples = Schema.get_num_rows(declared) or num_samples
+        declared = [] if schema is None else columns_of(schema)
+        if schema is not None and not num_samples:
+            num_samples = Schema.get_num_rows(schema) or num_samples
         self.dataset_files = list(map(str, paths))
         super().__init__(
             _Records(paths, declared, names),
@@ -81,12 +81,10 @@ class _Records(Table):
     """It reads nothing until asked, and no payload for a count."""
 
     def __init__(
-        self, paths: Sequence[Path], schema: Schema | None, chosen: Sequence[str] | None
+        self, paths: Sequence[Path], declared: list[SchemaColumn], chosen: Sequence[str] | None
     ) -> None:
         self._paths, self._chosen = [path.absolute() for path in paths], chosen
-        self._declared = {c.name: Declared(c) for c in columns_of(schema)} if schema else {}
-        if schema and not self._declared:
-            raise UsageError("The schema has no columns.")
+        self._declared = {column.name: Declared(column) for column in declared}
 
     @cached_property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mindrecord.dataset._columns import concatenate
 from mindrecord.dataset._schema import SchemaColumn
 from mindrecord.format.batch import Array, lengths, objects
 from mindrecord.format.values import Misfit, cast_exactly
@@ -65,10 +66,7 @@ class Declared:
         except Misfit:
             # Records may differ in kind and all still fit, as the integer 1 and the float 1.0 do.
             # Read singly, a record that does not fit is also known by its position.
-            columns = list(self._read_singly(examples))
-        if self.column.shape == ():
-            return np.concatenate(columns)
-        return objects([column[0] for column in columns])
+            return concatenate(list(self._read_singly(examples)))
 
     def _read_singly(self, examples: Sequence[Example]) -> Iterator[Array]:
         for position, example in enumerate(examples):
@@ -78,16 +76,18 @@ class Declared:
                 raise Misfit(position, misfit.cause) from None
 
     def _read_alike(self, examples: Sequence[Example]) -> Array:
-        name, wanted, declared = self.column
-        shape = (-1,) if declared is None else declared
+        name, wanted, shape, loose = self.column
         key = Key(name, any(name in e.lists and name not in e.features for e in examples))
         is_string = wanted in ("string", "bytes")
         kind = BYTES if is_string else _first_kind(examples, key)
         values = collect(examples, key, kind)
         values.require(key)
+        as_array = kind == BYTES and not is_string
+        if shape is None or (loose and (as_array or 1 not in values.counts)):
+            shape = (-1,)
         if wanted == "string":
             return _text_column(values, shape, key)
-        if kind == BYTES and not is_string:
+        if as_array:
             _check_uint8(values, wanted, shape, key)
             values = _as_uint8(values)
         elif not is_string:

@@ -102,7 +102,7 @@ class PlainRecords(RandomAccessSource, StreamedRecords):
         return self._layout.batch(self._files.read(rows), names)
 
     def row_sizes(self) -> Ints:
-        sizes = np.concatenate([np.diff(file.outline.offsets) for file in self._files.files])
+        sizes: Ints = np.concatenate([np.diff(file.outline.offsets) for file in self._files.files])
         return sizes + _CELL_BYTES * len(self.schema)
 
 

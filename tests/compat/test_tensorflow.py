@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import mindrecord
-from mindrecord.converters.export import export
-from mindrecord.converters.tfrecord_tool import TFRecordToMR
+from mindrecord import TFRecordToMR, export
 from tests.compat.peer import Peer
 from tests.helpers import ROOT, plain, unavailable, write
 from tests.tfrecords import example, floats, ints, strings, write_records

@@ -1,10 +1,12 @@
 """``TFRecordDataset`` and ``Schema`` beside MindSpore's. Each function runs with both packages."""
 
+import json
+
 import pytest
 
 import mindrecord
 from tests.helpers import plain
-from tests.tfrecords import numbered, write_records
+from tests.tfrecords import example, ints, numbered, strings, write_records
 
 pytestmark = pytest.mark.compat
 
@@ -46,7 +48,7 @@ def test_schema_files(compare, corpus, schema):
     [
         {"columns_list": ["col_sint8", "col_2d"]},
         {"columns_list": ["col_float", "col_binary"], "num_samples": 5},
-        {"columns": [("col_sint16", "float32", []), ("col_3d", "int64", [2, -1, 2])]},
+        {"columns": [("col_sint16", "int16", []), ("col_3d", "int64", [2, -1, 2])]},
         {"columns": [("col_binary", "string", []), ("col_float", "float64")]},
         {
             "columns": [("col_binary", "string"), ("col_1d", "int64")],
@@ -66,6 +68,17 @@ def test_varying_lengths(compare, corpus):
     ]
     path = corpus / "messy/tfrecord-gzip-detection/train.record"
     compare(path, columns=columns, compression_type="GZIP")
+
+
+def test_rank_0_in_a_file_allows_a_list(compare, tmp_path):
+    kinds = {"image": "uint8", "n": "int32", "text": "string"}
+    columns = {name: {"type": kind, "rank": 0} for name, kind in kinds.items()}
+    (tmp_path / "schema.json").write_text(json.dumps({"columns": columns}))
+    payloads = [
+        example({"image": strings(bytes(size)), "n": ints(*range(size)), "text": strings("a")})
+        for size in (1, 3, 1)
+    ]
+    compare(write_records(tmp_path / "x", payloads), tmp_path / "schema.json")
 
 
 @pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])

@@ -9,9 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mindrecord
-from mindrecord import DataError, MindRecordWarning, UsageError
+from mindrecord import DataError, MindRecordWarning, UsageError, export
 from mindrecord.converters import export_tfrecord
-from mindrecord.converters.export import export
 from tests.helpers import FIXTURES, make_rows, snapshot, write, write_shards
 from tests.tfrecords import example, floats, framed, ints, numbered, strings, write_records
 

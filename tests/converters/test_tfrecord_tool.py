@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mindrecord
-from mindrecord.converters.tfrecord_tool import TFRecordToMR
+from mindrecord import TFRecordToMR
 from tests.helpers import plain
 from tests.tfrecords import example, floats, ints, strings, write_records
 

@@ -5,9 +5,7 @@ import numpy as np
 import pytest
 
 from mindrecord import DamageError, dtype
-from mindrecord.dataset import Shuffle, _tfrecord
-from mindrecord.dataset._schema import Schema
-from mindrecord.dataset._tfrecord import TFRecordDataset
+from mindrecord.dataset import Schema, Shuffle, TFRecordDataset, _tfrecord
 from tests.helpers import plain
 from tests.tfrecords import COMPRESSORS, example, floats, ints, numbered, strings, write_records
 
@@ -126,6 +124,7 @@ def test_sizes_and_chosen_numbers_need_no_survey(files, monkeypatch):
         (ints(255), ("uint8", []), np.array(255, np.uint8)),
         (ints(0, 1), (dtype.bool_,), np.array([False, True])),
         (ints(), (np.float64,), np.array([], np.float64)),
+        (ints(-3), ("float32", []), np.array(-3, np.float32)),
         (floats(2.0), ("int32", [1]), np.array([2], np.int32)),
         (strings("猫"), (dtype.string, []), np.array("猫")),
         (strings("a", "bc"), ("string",), np.array(["a", "bc"])),
@@ -143,6 +142,14 @@ def test_a_schema_casts_and_reshapes(read, feature, column, expected):
 def test_a_schema_takes_both_kinds_of_number(read, shape):
     found = read(xs(ints(1), floats(2.5)), "float32", shape)
     assert [(row["x"].dtype, row["x"].item()) for row in found] == [("f4", 1), ("f4", 2.5)]
+
+
+def test_rank_0_in_a_file_allows_a_list(tmp_path):
+    schema, path = tmp_path / "schema.json", tmp_path / "x"
+    schema.write_text('{"columns": {"x": {"type": "uint8", "rank": 0}}}')
+    write_records(path, xs(ints(1), ints(2, 3), strings("a")))
+    found = rows(TFRecordDataset(path, schema, shuffle=False))
+    assert [row["x"].tolist() for row in found] == [1, [2, 3], [97]]
 
 
 def test_a_schema_reads_a_feature_list(read):

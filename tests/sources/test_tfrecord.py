@@ -284,10 +284,19 @@ def test_splits_share_one_schema(tmp_path):
     write_records(tmp_path / "train.tfrecord", [example({"n": ints(1, 2), "label": ints(1)})])
     write_records(tmp_path / "test.tfrecord", [example({"n": ints(1)})])
     write_records(tmp_path / "val.tfrecord", [])
-    assert mindrecord.convert(tmp_path, tmp_path / "out") == {"test": 1, "train": 1, "val": 0}
+    with pytest.warns(MindRecordWarning, match="no rows"):
+        assert mindrecord.convert(tmp_path, tmp_path / "out") == {"test": 1, "train": 1, "val": 0}
     test, train = (mindrecord.open(tmp_path / "out", split=split) for split in ("test", "train"))
     assert test.schema == train.schema
     assert (test[0]["label_missing"], train[0]["label_missing"]) == (1, 0)
+
+
+def test_damage_in_another_split_does_not_matter(tmp_path, run):
+    write_records(tmp_path / "train.tfrecord", numbered([0, 1]))
+    (tmp_path / "test.tfrecord").write_text("cut")
+    assert run("count", tmp_path, "--split", "train").stdout == "2\n"
+    assert "test.tfrecord" in run("count", tmp_path, status=1).stderr
+    assert numbers(tmp_path / "train.tfrecord") == {"data": [0, 1]}
 
 
 def test_patterns(tmp_path):
