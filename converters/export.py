@@ -66,7 +66,8 @@ def export(
     else:
         splits = {"data": open_shards(dataset, split)}
     path = Path(dest).resolve()
-    target = _choose_target(path, format)
+    is_folder = path.is_dir() or not path.suffix or os.fspath(dest).endswith("/")
+    target = _choose_target(path, is_folder, format)
     writer = getattr(import_module(f"mindrecord.converters.{target.module}"), target.writer)
 
     def write(shards: ShardSet, staged: Path) -> None:
@@ -74,7 +75,7 @@ def export(
 
     if not target.suffixes:
         _export_folder(splits, path, write, overwrite)
-    elif _is_folder(path):
+    elif is_folder:
         files = {name + target.suffixes[0]: shards for name, shards in splits.items()}
         _export_files(files, path, write, overwrite)
     elif len(splits) == 1:
@@ -87,13 +88,9 @@ def export(
     return {name: len(shards) for name, shards in splits.items()}
 
 
-def _is_folder(dest: Path) -> bool:
-    return dest.is_dir() or not dest.suffix
-
-
-def _choose_target(dest: Path, name: str | None) -> _Target:
+def _choose_target(dest: Path, is_folder: bool, name: str | None) -> _Target:
     implied = next((n for n, t in TARGETS.items() if dest.name.lower().endswith(t.suffixes)), None)
-    chosen = name.lower() if name else implied or ("imagefolder" if _is_folder(dest) else None)
+    chosen = name.lower() if name else implied or ("imagefolder" if is_folder else None)
     if chosen is None:
         problem = f"The suffix of {dest.name} names no format that can be exported"
     elif chosen not in TARGETS:
@@ -117,7 +114,7 @@ def _export_files(
         for name in files:
             _check_replaceable(folder / name, files, overwrite)
         for name, shards in files.items():
-            staged = transaction.staging / name
+            staged = transaction.staging / f"new-{name}"  # A writer may go by the suffix.
             write(shards, staged)
             transaction.install(staged, name)
         transaction.commit()

@@ -20,6 +20,7 @@ from mindrecord.sources.tfrecord_messages import BYTES, FLOATS, INTS, Key, cut, 
 from mindrecord.storage.shardset import ShardSet
 
 _GZIP_LEVEL = 6
+_KINDS = {"int32": INTS, "int64": INTS, "float32": FLOATS, "float64": FLOATS}
 
 
 def write_tfrecord(
@@ -134,7 +135,7 @@ def _kind(shards: ShardSet, field: Field) -> str:
             "as bytes. Read it with tf.io.decode_raw(value, tf.float64)."
         )
         return BYTES
-    return INTS if "int" in field.type else FLOATS if "float" in field.type else BYTES
+    return _KINDS.get(field.type, BYTES)
 
 
 def _fits_float32(shards: ShardSet, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 import msgspec
@@ -149,11 +150,12 @@ def infer_layout(survey: Survey, wanted: Schema | None = None) -> Layout:
     """The plainest fields that hold everything in ``survey``."""
     labels = survey.labels()
     names = legal_names(labels)
-    taken = list(names)
+    taken = set(names)
 
-    def companion(name: str) -> str:
-        taken.append(legal_names([*taken, name])[-1] if name in taken else name)
-        return taken[-1]
+    def companion(stem: str) -> str:
+        candidates = chain([stem], (f"{stem}_{number}" for number in count(2)))
+        taken.add(name := next(name for name in candidates if name not in taken))
+        return name
 
     columns, unindexed = {}, set()
     for name, (label, key) in zip(names, labels.items(), strict=True):

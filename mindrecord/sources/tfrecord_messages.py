@@ -132,8 +132,8 @@ def kind_held(feature: Any) -> str | None:
 
 def totals(sizes: Ints, counts: Ints) -> Ints:
     """The sum of each of the parts that ``cut`` would give."""
-    ends: Ints = np.append(0, sizes.cumsum())
-    return np.diff(ends[np.append(0, counts.cumsum())])
+    ends: Ints = np.append(0, sizes.cumsum())[np.append(0, counts.cumsum())]
+    return ends[1:] - ends[:-1]
 
 
 def cut(items: Array, counts: Ints) -> list[Array]:

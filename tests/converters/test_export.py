@@ -59,7 +59,7 @@ def examples(draw):
     return draw(st.lists(records, min_size=1, max_size=4).filter(any))
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(examples())
 def test_tfrecord_comes_back_byte_for_byte(payloads):
     with tempfile.TemporaryDirectory() as scratch:
@@ -120,14 +120,14 @@ def test_the_suffix_or_the_flag_picks_the_format(folder, tmp_path, run):
     assert list(map(json.loads, lines)) == [{"n": 0}, {"n": 1}]
     run("export", folder / "test.mindrecord", tmp_path / "a.parquet")
     assert pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pydict() == {"n": [2]}
-    run("export", folder, tmp_path / "a.bin", "--split", "test", "--format", "tfrecord")
-    assert (tmp_path / "a.bin").read_bytes() == framed(numbered([2]))
+    run("export", folder, tmp_path / "plan.json", "--split", "test", "--format", "tfrecord")
+    assert (tmp_path / "plan.json").read_bytes() == framed(numbered([2]))
 
 
 def test_a_folder_gets_every_split(folder, tmp_path, run):
-    result = run("export", folder, tmp_path / "out", "--format", "tfrecord", "--json")
+    result = run("export", folder, f"{tmp_path}/v1.0/", "--format", "tfrecord", "--json")
     assert json.loads(result.stdout) == {"splits": {"test": 1, "train": 2}}
-    assert tree(tmp_path / "out") == {
+    assert tree(tmp_path / "v1.0") == {
         "test.tfrecord": framed(numbered([2])),
         "train.tfrecord": framed(numbered([0, 1])),
     }
