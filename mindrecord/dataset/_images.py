@@ -30,7 +30,7 @@ from mindrecord.storage.discovery import PathLike
 
 
 class _PixelDataset(TableDataset):
-    _open: ClassVar[Callable[[Path, Collection[str]], Mapping[str, Pixels]]]
+    _open: Callable[[Path, Collection[str]], Mapping[str, Pixels]]
     #: The splits in the order that ``usage="all"`` gives them.
     _order: ClassVar[tuple[str, str]]
     _labels: ClassVar[tuple[str, ...]] = ("label",)
@@ -50,7 +50,7 @@ class _PixelDataset(TableDataset):
         path = existing("dataset_dir", dataset_dir, Path.exists)
         self.dataset_dir = dataset_dir
         self.usage = one_of("usage", "all" if usage is None else usage, ("train", "test", "all"))
-        splits = type(self)._open(path, self._order if self.usage == "all" else [self.usage])
+        splits = self._open(path, self._order if self.usage == "all" else [self.usage])
         table = PixelTable(list(splits.values()), self._labels)
         super().__init__(
             table,
@@ -72,7 +72,7 @@ class MnistDataset(_PixelDataset):
         usage: ``train``, ``test``, or by default ``all``, in which the test rows come first.
     """
 
-    _open = mnist.open_splits
+    _open = staticmethod(mnist.open_splits)
     _order = "test", "train"
 
 
@@ -84,7 +84,7 @@ class Cifar10Dataset(_PixelDataset):
         usage: ``train``, ``test``, or by default ``all``, in which the training rows come first.
     """
 
-    _open = CIFAR10.open_splits
+    _open = staticmethod(CIFAR10.open_splits)
     _order = "train", "test"
 
 
@@ -96,7 +96,7 @@ class Cifar100Dataset(_PixelDataset):
         usage: ``train``, ``test``, or by default ``all``, in which the test rows come first.
     """
 
-    _open = CIFAR100.open_splits
+    _open = staticmethod(CIFAR100.open_splits)
     _order = "test", "train"
     _labels = "coarse_label", "fine_label"
 

@@ -22,7 +22,7 @@ from mindrecord.sources.detection import (
     report_parts,
     with_size,
 )
-from mindrecord.sources.folders import entries, is_image, read_lines, split_word
+from mindrecord.sources.folders import glance, is_image, read_lines, split_word
 from mindrecord.sources.image_files import (
     LABEL,
     LABELS,
@@ -213,7 +213,10 @@ def _class_name(note: _Note) -> str:
 
 
 def _manifests(folder: Path) -> list[Path]:
-    return [folder / name for name in entries(folder)[1] if name.lower().endswith(".manifest")]
+    """Those in the folder or, failing that, below it, where other programs' may lie too."""
+    found = [file for file in glance(folder) if file.suffix.lower() == ".manifest"]
+    own = [file for file in found if file.parent == folder]
+    return own or list(filter(_starts_like_a_manifest, found))
 
 
 def _only_file(path: Path) -> Path:
@@ -226,15 +229,17 @@ def _only_file(path: Path) -> Path:
 
 
 def _detect(path: Path) -> bool:
-    """By the suffix, or by a first line that is more than JSON with a ``source``."""
+    if path.is_dir():
+        return bool(_manifests(path))
+    return path.suffix.lower() == ".manifest" or _starts_like_a_manifest(path)
+
+
+def _starts_like_a_manifest(path: Path) -> bool:
+    """Other JSON Lines have a ``source`` too."""
     try:
-        if path.is_dir():
-            return bool(_manifests(path))
-        if path.suffix.lower() == ".manifest":
-            return True
         with path.open("rb") as file:
             line = _decode(file.readline(2**20).decode("utf-8-sig"))
-    except (DataError, OSError, ValueError, RecursionError):
+    except (OSError, ValueError, RecursionError):
         return False
     is_typed = any(note.type in _TASKS.values() for note in line.annotation or ())
     return is_typed or (is_image(line.source) and split_word(line.usage or "") is not None)

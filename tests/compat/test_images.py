@@ -58,9 +58,10 @@ def read_records(path):
 
 
 def check_alike(mindspore, name, path, cwd=None, **arguments):
-    theirs = mindspore(load, name, path, arguments, cwd=cwd)
-    assert theirs[2]
-    assert plain(load(name, path, arguments, ds, cwd)) == plain(theirs)
+    """Sizes are held to the rows, as MindSpore's own can ignore ``class_indexing``."""
+    names, _, rows = mindspore(load, name, path, arguments, cwd=cwd)
+    assert rows
+    assert plain(load(name, path, arguments, ds, cwd)) == plain((names, len(rows), rows))
 
 
 @pytest.mark.parametrize(

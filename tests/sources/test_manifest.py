@@ -95,6 +95,13 @@ def test_other_json_lines_are_not_a_manifest(tmp_path):
     assert not FORMATS[0].detect(manifest(tmp_path, other, name="b.jsonl"))
 
 
+def test_a_manifest_is_found_further_down(tmp_path):
+    tree(tmp_path, {"tools/label.exe.manifest": "<assembly/>"})
+    manifest(tmp_path / "export/V1", line("a.jpg", "train", "x"))
+    assert find_format(tmp_path).name == "manifest"
+    assert rows_of(open_manifest(tmp_path)["train"])[0]["image"] == picture("a.jpg")
+
+
 def test_two_manifests_are_named(tmp_path):
     manifest(tmp_path, name="V1.manifest"), manifest(tmp_path, name="V2.manifest")
     with pytest.raises(DataError, match=r"(?s)several datasets.*V1.*V2"):
