@@ -55,7 +55,9 @@ class CsvToMR:
             raise FileNotFoundError(f"There is no file {path}.")
         rows = open_csv(path, columns=self.columns_list)["data"]
         metadata = msgspec.structs.replace(rows.metadata, description="csv_schema")
-        all_indexed = Mapped(rows, rows.schema, dict, metadata=metadata, index_fields=None)
+        possible = set(rows.schema.index_fields())
+        index = tuple(name for name in rows.schema if name in possible)
+        all_indexed = Mapped(rows, rows.schema, dict, metadata=metadata, index_fields=index)
         write_datasets(dest.parent, {dest.name: all_indexed}, shards=self.partition_number)
 
     run = transform

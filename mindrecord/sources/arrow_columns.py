@@ -119,8 +119,9 @@ class Layout:
     def _column(self, route: Route, kind: pa.DataType, survey: Survey) -> Column:
         leaf = self._leaves.get(route)
         if leaf and not leaf.is_struct:
-            known = tuple(survey.categories.get(route, ()))
-            return Column(leaf.field.name, categories=known if len(known) <= MAX_CATEGORIES else ())
+            name, known = leaf.field.name, tuple(survey.categories.get(route, ()))
+            categories = known if len(known) <= MAX_CATEGORIES else ()
+            return Column(name, flag=self._flags.get(name, ""), categories=categories)
         members = [self._column((*route, m.name), m.type, survey) for m in unwrapped(kind)]
         return Column(members=tuple(members), flag=leaf.field.name if leaf else "")
 

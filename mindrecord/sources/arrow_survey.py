@@ -32,7 +32,8 @@ class Unnested:
 
 
 def unnest(lists: pa.Array) -> Unnested:
-    counts, levels, is_regular = np.ones(len(lists), np.int64), [], True
+    counts, is_regular = np.ones(len(lists), np.int64), True
+    levels: list[Ints] = []
     while is_list(lists.type):
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
         ends = counts.cumsum()

@@ -1,5 +1,6 @@
 """The type of a column of CSV cells. It is a number only if no cell would lose by that."""
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,9 @@ _WHOLE = r"0|-?[1-9]\d*"
 _NUMBER = r"-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 _NOT_FINITE = r"nan|NaN|-?(inf|Inf|Infinity)"
 _MAYBE_THOUSANDS = r"-?[1-9]\d{0,2}[.,]\d{3}"
+_GROUPED = r"-?[1-9]\d{0,2}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d+)?"
+_CODE = r"[0+]\d+"
+_NO_VALUE = r"(?i)n/?a|null|none|[-?]|#[a-z/0]+[!?]?|\\n"
 
 
 @dataclass
@@ -25,15 +29,20 @@ class Cells:
     may_be_bool: bool = True
     may_be_int: bool = True
     may_be_float: bool = True
-    has_digits: bool = False
+    numbers: int = 0
     #: The decimal marks that were found, and whether any cannot be a separator of thousands.
     marks: frozenset[str] = frozenset()
     is_mark_sure: bool = False
+    #: Why a column that its owner may take for numbers is text.
+    _obstacle: str = ""
 
     @property
-    def is_ambiguous(self) -> bool:
-        """As ``1,234`` is."""
-        return self.may_be_float and "," in self.marks and not self.is_mark_sure
+    def doubt(self) -> str:
+        """What the user should hear about the type, if anything."""
+        if self.may_be_float and self.marks and not self.is_mark_sure:
+            reading = "stays text" if "," in self.marks else "is read with decimal points"
+            return f"{reading}, but {min(self.marks)!r} may mark thousands. --decimal settles it"
+        return self._obstacle and f"stays text because of {self._obstacle}"
 
     @property
     def type(self) -> pa.DataType:
@@ -41,7 +50,9 @@ class Cells:
             return pa.string()
         if self.may_be_bool or self.may_be_int:
             return pa.bool_() if self.may_be_bool else pa.int64()
-        is_float = self.may_be_float and self.has_digits and not self.is_ambiguous
+        is_float = (
+            self.may_be_float and self.numbers and (self.is_mark_sure or "," not in self.marks)
+        )
         return pa.float64() if is_float else pa.string()
 
     def add(self, values: pa.Array, marks: str) -> None:
@@ -56,12 +67,24 @@ class Cells:
         self._add_whole(values.filter(is_whole))
         if is_whole.false_count:
             self.may_be_int = False
-            self.may_be_float = self.may_be_float and self._add_real(
-                values.filter(pc.invert(is_whole)), marks
-            )
+            others = values.filter(pc.invert(is_whole))
+            if self.may_be_float and not self._add_real(others, marks):
+                self.may_be_float = False
+                self._note_obstacle(others)
+
+    def _note_obstacle(self, values: pa.Array) -> None:
+        odd = values.filter(pc.invert(_matches(values, _NUMBER.replace(r"\.", "[.,]"))))
+        numbers = self.numbers + len(values) - len(odd)
+        if not len(odd) or _all_match(odd, _CODE):
+            return
+        cell = reprlib.repr(odd[0].as_py())
+        if numbers and _all_match(odd, _NO_VALUE):
+            self._obstacle = f"{cell}. If that means no value, give it to --missing"
+        elif numbers >= 3 * len(odd) or _all_match(odd, _GROUPED):
+            self._obstacle = cell
 
     def _add_whole(self, values: pa.Array) -> None:
-        self.has_digits |= len(values) > 0
+        self.numbers += len(values)
         try:
             low, high = pc.min_max(values.cast(pa.int64())).as_py().values()
         except pa.ArrowInvalid:
@@ -78,7 +101,7 @@ class Cells:
         is_number = _matches(values, _NUMBER)
         if not _all_match(values.filter(pc.invert(is_number)), _NOT_FINITE):
             return False
-        self.has_digits |= is_number.true_count > 0
+        self.numbers += is_number.true_count
         return _floats_hold(values.filter(is_number))
 
 

@@ -110,6 +110,7 @@ class CsvFile(TextFile):
         options, self._empty_rows = self._options, 0
         marks = options.decimal or (".," if self._delimiter == ";" else ".")
         found = [survey.kinds.setdefault(name, csv_cells.Cells()) for name in self.names]
+        known_doubts = self._doubts(found)
         for batch in self._first_pass(on_error):
             columns = []
             for cells, so_far in zip(batch.columns, found, strict=True):
@@ -121,11 +122,9 @@ class CsvFile(TextFile):
             survey.add(pa.record_batch(columns, self.names))
         for name, cells in zip(self.names, found, strict=True):
             survey.excused[name,] = cells.blanks if cells.type == pa.string() else 0
-            if cells.is_ambiguous:
-                warn(
-                    f"{self.path}: the column {name!r} stays text, as its commas may mark "
-                    "thousands. If they are decimal, give --decimal ,"
-                )
+        if doubts := [doubt for doubt in self._doubts(found) if doubt not in known_doubts]:
+            more = f" Other columns in doubt: {len(doubts) - 1:,}." if doubts[1:] else ""
+            warn(f"{self.path}: {doubts[0]}.{more}")
         if self._empty_rows:
             warn(f"{self.path}: left out {self._empty_rows:,} rows in which every cell is empty.")
 
@@ -153,6 +152,14 @@ class CsvFile(TextFile):
                     if name in types
                 }
             )
+
+    def _doubts(self, found: Sequence[csv_cells.Cells]) -> dict[str, None]:
+        named = zip(self.names, legal_names(self.names), found, strict=True)
+        return {
+            f"the column {name!r} {cells.doubt}": None
+            for name, legal, cells in named
+            if cells.doubt and legal not in self._options.text_fields
+        }
 
     def _first_lines_of_text(self) -> str:
         for size in _HEAD_SIZES:

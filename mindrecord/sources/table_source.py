@@ -53,10 +53,10 @@ class TableFile(ABC):
         """Batches with at least those columns of ``schema`` that the file has."""
 
     @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
+    def named_in_errors(self, *also: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except (OSError, pa.ArrowException, UnicodeError, RecursionError) as error:
+        except (OSError, pa.ArrowException, UnicodeError, RecursionError, *also) as error:
             cause = getattr(error, "strerror", None) or str(error).strip().rstrip(".")
             raise DataError(f"{self.path}: {cause}.") from None
 
@@ -145,19 +145,20 @@ class Tables:
                     )
 
     def _layout(self, split: str, schema: pa.Schema, survey: Survey) -> tuple[pa.Schema, Layout]:
-        path = next(iter(self.splits[split])).path
+        first = next(iter(self.splits[split]))
+        path = first.path
         if self._columns:
             chosen = [schema.field(name) for name in self._columns if name in schema.names]
             schema = pa.schema(chosen, schema.metadata)
-        if not 0 < len(schema) <= MAX_COLUMNS:
-            raise DataError(f"{path} has {len(schema):,} columns, not 1 to {MAX_COLUMNS:,}.")
+        if not schema:
+            raise DataError(f"{path} is empty, or has none of the columns.")
+        if len(schema) > MAX_COLUMNS:
+            raise DataError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
         for name in schema.names:
             if survey.present[name, "path"] > survey.present.get((name, "bytes"), float("inf")):
                 warn(f"{path}: the column {name!r} names files that it does not hold.")
-        try:
+        with first.named_in_errors(DataError):
             return schema, Layout(schema, survey)
-        except DataError as error:
-            raise DataError(f"{path}: {error}") from None
 
 
 class TableSource(Source):
@@ -196,7 +197,9 @@ class TableSource(Source):
         with file.named_in_errors():
             for batch in file.read(partition, schema, on_error):
                 if len(batch):
-                    yield _stored(file, layout, _conformed(batch, schema, constants))
+                    with file.named_in_errors(DataError):
+                        stored = layout.store(_conformed(batch, schema, constants))
+                    yield stored
 
     def count(self) -> int:
         return sum(self.file_counts())
@@ -217,13 +220,6 @@ def _conformed(
     for name in constants.keys() - arrays.keys():
         arrays[name] = pa.repeat(pa.scalar(constants[name], pa.string()), len(batch))
     return pa.record_batch([arrays[field.name].cast(field.type) for field in schema], schema.names)
-
-
-def _stored(file: TableFile, layout: Layout, batch: pa.RecordBatch) -> Batch:
-    try:
-        return layout.store(batch)
-    except DataError as error:
-        raise DataError(f"{file.path}: {error}") from None
 
 
 def _pass_over(error: DataError) -> None:

@@ -124,9 +124,10 @@ def _is_in_folder(format: str, folder: Path) -> bool:
     return not data.isdisjoint(_SUFFIXES[format])
 
 
-FORMATS = tuple(
-    Format(name, partial(_detect, name), opener)
-    for name, opener in zip(
-        _SUFFIXES, (open_csv, open_jsonl, open_parquet, open_arrow, open_text), strict=True
-    )
+FORMATS = (
+    Format("csv", partial(_detect, "csv"), open_csv),
+    Format("jsonl", partial(_detect, "jsonl"), open_jsonl),
+    Format("parquet", partial(_detect, "parquet"), open_parquet),
+    Format("arrow", partial(_detect, "arrow"), open_arrow),
+    Format("text", partial(_detect, "text"), open_text),
 )

@@ -58,7 +58,7 @@ class ArrowView:
         whole = [
             (field, column)
             for field, column in zip(original, stored, strict=True)
-            if self._fields.keys() >= set(column.fields())
+            if all(name in self._fields and name not in metadata.pixels for name in column.fields())
         ]
         used = {name for _, column in whole for name in column.fields()} | {*self._flags.values()}
         pairs = whole + [self._plain(name) for name in self._fields if name not in used]

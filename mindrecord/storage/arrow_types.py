@@ -28,7 +28,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
 
     field: str = ""
     members: tuple["Column", ...] = ()
-    #: The field that is 1 where a struct is null.
+    #: The field that is 1 where it is null.
     flag: str = ""
     #: A dictionary's values, whose order may have a meaning.
     categories: tuple[str | int, ...] = ()

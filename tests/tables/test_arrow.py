@@ -325,6 +325,27 @@ def test_choosing_columns_and_rows(tmp_path):
             table_of(out, columns=names)
 
 
+def test_a_column_that_a_schema_took_apart_goes_out_as_it_is_stored(tmp_path):
+    table = pa.table({"tags": [["a"], None], "s": [{"x": 1, "y": 2}, None], "ok": [True, None]})
+    kept = {"tags": "string", "s_x": "int64", "s_missing": "int32"}
+    kept |= {"ok": "int32", "ok_missing": "int32"}
+    schema = {name: {"type": kind} for name, kind in kept.items()}
+    with pytest.warns(MindRecordWarning, match="leaves out 'tags_missing'"):
+        converted(save(tmp_path / "t.parquet", table), schema=schema)
+    found = table_of(tmp_path / "out")
+    assert found.to_pydict() == {"tags": ['["a"]', ""], "s.x": [1, None], "ok": [True, None]}
+    assert found["ok"].type == pa.bool_()
+
+
+def test_a_value_that_the_original_type_cannot_hold_is_refused(tmp_path):
+    converted(save(tmp_path / "t.parquet", pa.table({"n": pa.array([1], "int8")})))
+    writer = mindrecord.FileWriter.open_for_append(str(tmp_path / "out/data.mindrecord"))
+    writer.write_raw_data([{"n": 300}])
+    writer.commit()
+    with pytest.raises(DataError, match="'n' holds a value that its original type, int8, cannot"):
+        table_of(tmp_path / "out")
+
+
 def test_a_dataset_from_elsewhere_makes_the_round_trip(tmp_path):
     schema = {
         "label": {"type": "int32"},

@@ -102,6 +102,7 @@ def test_rows_of_bare_separators_are_left_out_and_reported(file):
         assert read(file(CLEAN.replace("\n2", "\n,,\n2") + ",,\n")) == VALUES
 
 
+@pytest.mark.filterwarnings("ignore:.*stays text because")
 @pytest.mark.parametrize(
     ("cells", "kind", "values"),
     [
@@ -130,7 +131,8 @@ def test_types_are_judged_on_every_cell(file, each_block_size, cells, kind, valu
 
 def test_missing_numbers_are_flagged_and_come_back_as_null(file, tmp_path):
     path = file("id,f,yes,text,n\n9007199254740993,,true,,NA\n,0.5,,NA,4\n")
-    found = columns(converted(path))
+    with pytest.warns(MindRecordWarning, match="'n' stays text because of 'NA'.* --missing"):
+        found = columns(converted(path))
     assert repr(found.pop("f")) == "[nan, 0.5]"
     assert found == {
         "id": [9007199254740993, 0],
@@ -146,6 +148,12 @@ def test_missing_numbers_are_flagged_and_come_back_as_null(file, tmp_path):
         {"id": 9007199254740993, "f": None, "yes": True, "text": "", "n": None},
         {"id": None, "f": 0.5, "yes": None, "text": None, "n": 4},
     ]
+
+
+def test_one_cell_that_keeps_numbers_as_text_is_pointed_out(file):
+    with pytest.warns(MindRecordWarning, match="'n' stays text because of 'Total'"):
+        assert read(file("n\n1\n2\n3\nTotal\n")) == {"n": ["1", "2", "3", "Total"]}
+    assert read(file("n\n1\n2\n3\n007\n")) == {"n": ["1", "2", "3", "007"]}
 
 
 def test_odd_names(file, tmp_path):
@@ -178,6 +186,10 @@ def test_commas_in_numbers(file):
     with pytest.warns(MindRecordWarning, match="'a' stays text.* --decimal"):
         assert read(path)["a"] == ["1,234"]
     assert read(path, decimal=",")["a"] == [1.234]
+    with pytest.warns(MindRecordWarning, match="decimal points, but '.' may mark thousands"):
+        assert read(file("a;b\n1.234;x\n"))["a"] == [1.234]
+    with pytest.warns(MindRecordWarning, match="because of '1.250,75'"):
+        assert read(file("a;b\n3,5;x\n1.250,75;y\n"))["a"] == ["3,5", "1.250,75"]
     assert read(file("labels\tb\n8,20\tx\n"))["labels"] == ["8,20"]
 
 
