@@ -303,12 +303,13 @@ class Dataset:
 
     def get_batch_size(self) -> int:
         """That of the last ``batch``: 1 without any, and -1 if a function chooses it."""
-        sizes = [stage.batch_size for stage in self._trunk() if isinstance(stage, Batched)]
-        return next((-1 if callable(size) else size for size in sizes), 1)
+        sizes = [1, *(step.batch_size for step in self._stage.walk() if isinstance(step, Batched))]
+        return sizes[-1] if isinstance(sizes[-1], int) else -1
 
     def get_repeat_count(self) -> int:
         """That of the last ``repeat``: 1 without any, and -1 if it has no end."""
-        return next((stage.laps or -1 for stage in self._trunk() if isinstance(stage, Repeat)), 1)
+        counts = [stage.laps or -1 for stage in self._stage.walk() if isinstance(stage, Repeat)]
+        return counts[-1] if counts else 1
 
     def get_class_indexing(self) -> dict[str, int]:
         return dict(self._stage.class_indexing)
@@ -329,13 +330,6 @@ class Dataset:
 
         stage = self._stage
         return list(read_rows(stage, start_pass(stage), visible_names(stage), as_lists, choose))
-
-    def _trunk(self) -> Iterable[Stage]:
-        """The stages from the last back to the first source."""
-        stages = [self._stage]
-        while stages[-1].inputs:
-            stages.append(stages[-1].inputs[0])
-        return stages
 
 
 class MappableDataset(Dataset):

@@ -12,7 +12,7 @@ import numpy as np
 
 from mindrecord.dataset import _arguments as check
 from mindrecord.dataset._cache import DEFAULT_MEGABYTES, Store
-from mindrecord.dataset._columns import to_cell
+from mindrecord.dataset._columns import dense, to_cell
 from mindrecord.dataset._dataset import MappableDataset
 from mindrecord.dataset._operator import seed_worker
 from mindrecord.dataset._run import Pace, Pass
@@ -323,13 +323,13 @@ def _runs_once(source: Any) -> bool:
 
 
 def _sliceable(data: Any) -> Array:
-    try:
-        array = np.asarray(data)
-    except ValueError:  # Rows of different shapes.
-        return objects([to_cell(row) for row in data])
-    if not array.ndim:
+    """A list's rows keep their own types: one array of them all might round a number."""
+    if isinstance(data, list | tuple) or (data := np.asarray(data)).dtype == object:
+        rows = [to_cell(row) for row in data]
+        return objects(rows) if (together := dense(rows)) is None else together
+    if not data.ndim:
         raise UsageError(f"{data!r:.60} has no first axis to be sliced along.")
-    return objects([to_cell(row) for row in array]) if array.dtype == object else array
+    return np.asarray(data)
 
 
 def _digest_of(arrays: Iterable[Any]) -> str:
