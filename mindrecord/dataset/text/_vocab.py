@@ -32,7 +32,8 @@ class Vocab:
         """Keep the given ids, which may have gaps or be shared."""
         vocab = cls()
         for word, id_ in check.instance("word_dict", word_dict, Mapping).items():
-            vocab._ids[str(check.instance("A word", word, str))] = check.integer("An id", id_)
+            check.instance("A word", word, str)
+            vocab._ids[str(word)] = check.integer("An id", id_, 0, 2**31 - 1)
         return vocab
 
     @classmethod

@@ -1,10 +1,12 @@
 """Checks of operators' arguments. Each returns the value, or raises what MindSpore does."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
+
+from mindrecord.dataset._arguments import integer as integer
 
 T = TypeVar("T")
 
@@ -14,14 +16,6 @@ def instance(name: str, value: T, *kinds: type) -> T:
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise TypeError(f"{name} must be of type {wanted}, not {value!r}.")
     return value
-
-
-def integer(name: str, value: Any, least: int = 0, most: int = 2**31 - 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise TypeError(f"{name} must be an int, not {value!r}.")
-    if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least} to {most}, not {value}.")
-    return int(value)
 
 
 def number(name: str, value: Any, least: float = -(2**24), most: float = 2**24) -> float:
