@@ -48,6 +48,11 @@ class StreamedRecords(Source):
     def _layout(self) -> Layout:
         return self._given if isinstance(self._given, Layout) else self._given.layout
 
+    @property
+    def _row_overhead(self) -> int:
+        """Capped, as each column also has a cost for each batch, which needs rows to share it."""
+        return min(_CELL_BYTES * len(self.schema), PARTITION_BYTES // 128)
+
     @cached_property
     def schema(self) -> Schema:  # type: ignore[override]
         return self._layout.schema
@@ -74,7 +79,7 @@ class StreamedRecords(Source):
 
     def scan(self, partition: Partition, on_error: OnError = fail) -> Iterator[Batch]:
         records = self._files.files[partition.file].scan(on_error)
-        for run in in_runs(records, _CELL_BYTES * len(self.schema)):
+        for run in in_runs(records, self._row_overhead):
             yield from self._batches(run, on_error)
 
     def _batches(self, records: Sequence[Record], on_error: OnError) -> Iterator[Batch]:
@@ -103,7 +108,7 @@ class PlainRecords(RandomAccessSource, StreamedRecords):
 
     def row_sizes(self) -> Ints:
         sizes: Ints = np.concatenate([np.diff(file.outline.offsets) for file in self._files.files])
-        return sizes + _CELL_BYTES * len(self.schema)
+        return sizes + self._row_overhead
 
 
 def open_tfrecord(
