@@ -114,7 +114,7 @@ def make_photos(folder: Path, count: int) -> None:
             pixels += (np.asarray(layer.resize((500, 375))) - 128.0) / side**0.3
         pixels += generator.normal(0, 5, (375, 500, 1))
         files.append(io.BytesIO())
-        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(files[-1], "JPEG", quality=85)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(files[-1], "JPEG", quality=90)
     schema = {"image": {"type": "bytes"}, "label": {"type": "int32"}}
     with mindrecord.create(folder / "photos.mindrecord", schema) as out:
         for row in range(count):
