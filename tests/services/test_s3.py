@@ -112,6 +112,8 @@ def limit_cache(monkeypatch, local, shards):
 def test_an_epoch_through_a_small_cache_fetches_each_shard_about_once(
     url, local, fetched, monkeypatch, tmp_path
 ):
+    # Real shards dwarf the read-ahead, so it shrinks with these.
+    monkeypatch.setattr("mindrecord.dataset._run.Pace._ROWS", 1)
     limit = limit_cache(monkeypatch, local, 4)
     rows = list(epoch(url))
     assert by_label(rows) == by_label(epoch(local))
