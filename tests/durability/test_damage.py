@@ -184,6 +184,15 @@ def test_a_failed_checksum_names_the_file_and_row(folder, run, each_kernel, tmp_
     run("repair", folder, "--to", folder, "--overwrite", status=2)
 
 
+def test_the_readers_can_skip_damaged_rows(folder):
+    overwrite(folder / "d1", place(folder / "d1", 3) + 16, b"\xff")
+    with pytest.warns(MindRecordWarning, match="1 of 60 rows"):
+        data = mindrecord.open(folder, on_error="skip")
+        epoch = mindrecord.dataset.MindDataset(folder, ["label"], shuffle=False, on_error="skip")
+    assert plain(data) == without(23)
+    assert [int(label) for (label,) in epoch] == [n for n in range(60) if n != 23]
+
+
 def test_a_cut_file_names_the_first_row_that_is_gone(either, run):
     os.truncate(either / "d1", place(either / "d1", 15) + 100)
     with pytest.raises(DamageError, match="d1, row 15: the file is cut short"):

@@ -6,9 +6,8 @@ import pickle
 import pytest
 
 import mindrecord
-from mindrecord import DamageError, DataError
+from mindrecord import DamageError, DataError, set_dec_mode, set_enc_key, set_enc_mode
 from mindrecord.storage import encryption
-from mindrecord.storage.encryption import set_dec_mode, set_enc_key, set_enc_mode
 from mindrecord.storage.reshape import merge
 from mindrecord.storage.salvage import open_intact
 from mindrecord.storage.verify import verify
@@ -115,6 +114,12 @@ def test_a_pickle_holds_neither_key_nor_rows(sealed):
     assert plain(data) == plain(ROWS)
     with pytest.raises(DataError, match="is encrypted"):
         pickle.loads(stored)
+
+
+def test_a_checkpoint_holds_no_key(sealed):
+    epoch = mindrecord.dataset.MindDataset(sealed, shuffle=False).create_dict_iterator(1)
+    assert next(epoch)["label"] == 0
+    assert KEY.encode() not in pickle.dumps(epoch.state_dict())
 
 
 def test_a_spawned_worker_gets_the_key(sealed):
