@@ -23,7 +23,7 @@ else:
     IterableDataset = torch.utils.data.IterableDataset
 
 
-class TorchDataset(IterableDataset[dict[str, Any]]):
+class TorchDataset(IterableDataset[dict[str, Any]]):  # type: ignore[misc]
     """Worker w of n gives the rows w, w + n, and so on, which the loader takes in turn."""
 
     def __init__(self, stage: Stage) -> None:

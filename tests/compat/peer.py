@@ -26,7 +26,7 @@ class PeerError(Exception):
 
 class Peer:
     def __init__(self, python):
-        self._python = python
+        self.python = python
         self._process = None
 
     def __enter__(self):
@@ -42,7 +42,7 @@ class Peer:
     def __call__(self, function, *arguments, **keywords):
         if self._process is None or self._process.poll() is not None:
             self._process = subprocess.Popen(
-                [self._python, "-I", __file__],
+                [self.python, "-I", __file__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd=self._folder.name,

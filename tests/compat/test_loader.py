@@ -71,7 +71,7 @@ PIPELINES = [
     "ds.GeneratorDataset([b'a', b'bcd'], 'x', shuffle=False).batch(2)",
     "ds.NumpySlicesDataset([[1, 2], [3, 4]], shuffle=False)",
     "ds.NumpySlicesDataset(([1.5, 2**60 + 1], ['a', 'bc']), shuffle=False)",
-    "ds.NumpySlicesDataset({'z': [1, 2, 3], 'a': [4, 5, 6]}, shuffle=False, num_shards=2, shard_id=1)",
+    "ds.NumpySlicesDataset({'z': [1, 2, 3], 'a': [4, 5, 6]}, None, None, 1, False, None, 2, 1)",
     "ds.PaddedDataset([{'x': np.zeros(2, 'u1')}, {'x': np.ones(3, 'u1')}])",
 ]
 # MindSpore misreports the size of these, so only their rows are compared.

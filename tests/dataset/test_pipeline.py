@@ -168,7 +168,7 @@ def test_short_batches_survive_a_shuffle():
 def test_unlike_rows_are_not_batched():
     with pytest.raises(RuntimeError, match=r"'x'.*int64\[1\] and int64\[2\].*padded_batch"):
         ids(ragged(1, 2).batch(2))
-    with pytest.raises(RuntimeError, match="float64.*int64"):
+    with pytest.raises(RuntimeError, match=r"float64.*int64"):
         ids(ds.GeneratorDataset([1, 0.5], "x").batch(2))
 
 

@@ -1,5 +1,6 @@
 import json
 import random
+import runpy
 from itertools import islice
 
 import pytest
@@ -7,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mindrecord.dataset as ds
+from mindrecord.dataset._checkpoint import VERSION
 from tests.dataset.numbered import Counted, Jitter, ids, mind, ordered, slices, stream
+from tests.helpers import FIXTURES
 
 PIPELINES = [
     lambda d: d,
@@ -160,3 +163,12 @@ def test_what_cannot_be_exact_says_so():
     assert first + ids(resumed(slices(sampler=Seeded(1)), state)) == list(Seeded(1))
     with pytest.raises(ValueError, match="another order"):
         resumed(slices(sampler=Seeded(2)), state)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_stored_checkpoints_resume_to_the_same_rows(version):
+    cases = json.loads((FIXTURES / "versions" / f"checkpoints-{version}.json").read_text())
+    pipelines = runpy.run_path(FIXTURES / "versions" / "make_checkpoint.py")["pipelines"]
+    ds.config.set_seed(7)
+    for name, case in cases.items():
+        assert ids(resumed(pipelines()[name], case["state"])) == case["rest"]

@@ -102,7 +102,8 @@ import os, time, mindrecord.dataset as ds
 def slow(x):
     time.sleep(0.01 if x < 3 or not {0} else 600)
     return os.getpid()
-for (pid,) in ds.NumpySlicesDataset(list(range(10**5)), shuffle=False).map(slow, python_multiprocessing={0}):
+data = ds.NumpySlicesDataset(list(range(10**4)), shuffle=False)
+for (pid,) in data.map(slow, python_multiprocessing={0}):
     print(pid, flush=True)
 """
 

@@ -1,0 +1,64 @@
+"""The README's commands and code run as written, and so does the loading guide."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import mindrecord
+from tests.helpers import FIXTURES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    (tmp_path / "fixtures").symlink_to(FIXTURES)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readme(clone, run, monkeypatch, capsys):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", lambda url: opened.append(url) or True)
+    set_up, *others = (
+        [shlex.split(line, True) for line in b.splitlines()] for b in blocks("README.md", "sh")
+    )
+    # CI runs the two targets themselves, and tests/installs runs pip.
+    assert set_up == [["make", "demo"], ["make", "test"], ["pip", "install", "."]]
+    assert {"make demo", "make test"} <= set((ROOT / ".ci/run").read_text().splitlines())
+    printed = {}
+    for program, *arguments in (command for block in others for command in block):
+        assert program == "mindrecord"
+        printed[arguments[0]] = run(*arguments).stdout
+    assert "star" in printed["head"]
+    assert "heart" not in printed["head"]
+    assert len(opened) == 1
+    assert Path("shapes.parquet").is_file()
+
+    for code in blocks("README.md", "python"):
+        exec(code, {})
+    *batches, row = capsys.readouterr().out.splitlines()
+    assert [line.partition(" [")[0] for line in batches] == ["(16, 3, 128, 128)"] * 3
+    assert "'text': 'hello'" in row
+    assert "[7, 2, 9]" in row
+
+
+@pytest.mark.torch
+def test_the_loading_guide(clone):
+    mindrecord.convert("fixtures/shapes", "out")
+    names = {"mindrecord": mindrecord}
+    for code in blocks("docs/loading.md", "python"):
+        exec(code, names)
+    assert len(names["labels"]) == 2
+    assert len(list(names["batches"])) == 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
