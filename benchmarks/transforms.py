@@ -82,8 +82,9 @@ def time_tokenizer(package: str, name: str, folder: str, jieba: str) -> float:
 def _import(package: str) -> Any:
     for module in "vision", "text":
         import_module(f"{package}.dataset.{module}")
-    import_module("cv2" if package == "mindrecord" else package)  # Imports are not timed.
     ds = import_module(f"{package}.dataset")
+    if package == "mindrecord":  # It loads these on first use, and imports are not timed.
+        _ = import_module("cv2"), ds.MnistDataset, ds.TextFileDataset
     ds.config.set_num_parallel_workers(WORKERS)
     return ds
 

@@ -15,6 +15,7 @@ from PIL import Image
 from mindrecord import MissingExtraError
 from mindrecord.dataset import config
 from mindrecord.dataset.transforms import Compose, RandomApply, RandomChoice
+from mindrecord.dataset.transforms._fusing import fused
 from mindrecord.dataset.vision import (
     HWC2CHW,
     Border,
@@ -280,6 +281,33 @@ class TestResize:
     def test_pilcubic(self):
         expected = Image.fromarray(RGB).resize((20, 11), Image.Resampling.BICUBIC)
         assert_same(Resize((11, 20), Inter.PILCUBIC)(RGB), expected)
+
+
+@pytest.mark.parametrize(
+    ("steps", "values", "count"),
+    [
+        (
+            [Decode(), RandomResizedCrop((5, 7), (0.2, 0.9), (0.3, 3), Inter.AREA, 1)],
+            [encode(RGB)] * 20,
+            1,
+        ),
+        ([Decode(True), RandomResizedCrop(5), HWC2CHW()], [encode(RGB)], 3),
+        ([Normalize([1, 2, 3], [7, 5, 3]), HWC2CHW()], [RGB], 1),
+        ([Normalize([1], [7]), HWC2CHW()], [RGB, GREY, RGB[..., :1]], 1),
+        ([Normalize([1, 2, 3], [7, 5, 3]), HWC2CHW(), HWC2CHW()], [RGB], 2),
+        ([Normalize([1, 2, 3], [7, 5, 3], False), HWC2CHW()], [RGB[:3]], 2),
+    ],
+)
+def test_fused_operators_give_what_they_give_apart(steps, values, count):
+    assert len(fused(steps)) == count
+    for seed, value in enumerate(values):
+        config.set_seed(seed)
+        together = Compose(steps)(value)
+        config.set_seed(seed)
+        for step in steps:
+            value = step(value)
+        assert_same(together, value)
+        assert together.flags.c_contiguous
 
 
 def test_only_resizing_needs_opencv(without_opencv):

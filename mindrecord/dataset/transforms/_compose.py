@@ -1,16 +1,15 @@
 """Operators that are made of other operators, or of plain functions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mindrecord.dataset._operator import Operator, generator
 from mindrecord.dataset.transforms import _arguments as check
+from mindrecord.dataset.transforms._fusing import Step, fused
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array
-
-Step = Callable[..., Any]
 
 
 class _Compound(Operator):
@@ -27,13 +26,17 @@ class _Compound(Operator):
 class Compose(_Compound):
     """Apply operators and functions in order. Several outputs are the next step's arguments."""
 
+    def __init__(self, transforms: Sequence[Step]) -> None:
+        super().__init__(transforms)
+        self._steps: list[Any] = [step for _, step in fused(self.transforms)]
+
     def __call__(self, *values: Any) -> Any:
-        return _run(self.transforms, values)
+        return _run(self._steps, values)
 
     def _on_batch(self, *columns: Array) -> Array | tuple[Array, ...] | None:
-        if not all(map(_works_on_batches, self.transforms)):
+        if not all(map(_works_on_batches, self._steps)):
             return None
-        for step in self.transforms:
+        for step in self._steps:
             result = step._on_batch(*columns)
             if result is None:
                 return None

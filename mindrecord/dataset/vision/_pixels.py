@@ -1,11 +1,14 @@
 """Operators on the values of pixels and the order of axes. All work on whole batches."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from mindrecord.dataset._operator import Operator
 from mindrecord.dataset.transforms import _arguments as check
+from mindrecord.dataset.transforms._fusing import Fusing, Step
 from mindrecord.dataset.transforms._values import Vectorized, cast, is_text, refusal
 from mindrecord.errors import UsageError
 from mindrecord.format.batch import Array
@@ -39,6 +42,8 @@ class Rescale(Vectorized):
 class Normalize(Vectorized):
     """Compute ``(image - mean) / std`` in float32, with one value or one for each channel."""
 
+    _then_chw = False  # With HWC2CHW fused in, the channels move while the pixels are still bytes.
+
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
         self.mean = [check.number("mean", value, 0, 255) for value in check.sequence("mean", mean)]
         self.std = [check.number("std", value, 0, 255) for value in check.sequence("std", std)]
@@ -55,21 +60,33 @@ class Normalize(Vectorized):
         if len(self.mean) not in (1, channels):
             wanted = f"{len(self.mean)} channels {'last' if self.is_hwc else 'first'} (see is_hwc)"
             raise refusal(self, wanted, rows[0, ...])
+        interleaved = self.is_hwc
+        if self._then_chw and rows.ndim > 3:
+            rows, interleaved = _channels_first(self, rows), False
         terms = np.array([self.mean, self.std], np.float32)[:, np.newaxis]
         if len(self.mean) > 1:
             # NumPy's inner loop must be long to be fast: a line of pixels, not their channels.
-            terms = terms.repeat(rows.shape[-2], 1) if self.is_hwc else terms.reshape(2, -1, 1, 1)
+            terms = terms.repeat(rows.shape[-2], 1) if interleaved else terms.reshape(2, -1, 1, 1)
         result = _floats(self, rows)
         result -= terms[0]
         result /= terms[1]
         return result
 
 
-class HWC2CHW(Vectorized):
+class HWC2CHW(Vectorized, Fusing):
     """Put the channels first. A 2-D image stays as it is."""
 
     def _apply(self, rows: Array) -> Array:
         return rows if rows.ndim == 3 else np.ascontiguousarray(_channels_first(self, rows))
+
+    def _after(self, previous: Step) -> Operator | None:
+        if type(self) is not HWC2CHW or type(previous) is not Normalize:
+            return None
+        if not previous.is_hwc or previous._then_chw:
+            return None
+        both = copy(previous)
+        both._then_chw = True
+        return both
 
 
 class ToTensor(Vectorized):

@@ -10,7 +10,8 @@ import numpy as np
 from mindrecord._extras import require
 from mindrecord.dataset._operator import Operator, generator
 from mindrecord.dataset.transforms import _arguments as check
-from mindrecord.dataset.vision._decoding import decode, file_contents
+from mindrecord.dataset.transforms._fusing import Fusing, Step
+from mindrecord.dataset.vision._decoding import Decode, decode, file_contents
 from mindrecord.dataset.vision._images import (
     MAX_PIXELS,
     Box,
@@ -108,7 +109,7 @@ class _RandomBox(Operator):
         return _resize(region(image, box), self.size, self.interpolation)
 
 
-class RandomResizedCrop(_RandomBox):
+class RandomResizedCrop(_RandomBox, Fusing):
     """Cut out a random box, the same in every column, and resize it to ``size``.
 
     Its share of the area is uniform in ``scale``, and its width over its height log-uniform in
@@ -119,6 +120,13 @@ class RandomResizedCrop(_RandomBox):
         images = [as_image(self, value) for value in values]
         box = self._draw(*common_size(self, images))
         return outputs([self._cut(image, box) for image in images])
+
+    def _after(self, previous: Step) -> Operator | None:
+        if type(self) is not RandomResizedCrop or type(previous) is not Decode or previous.to_pil:
+            return None
+        return RandomCropDecodeResize(
+            self.size, self.scale, self.ratio, self.interpolation, self.max_attempts
+        )
 
 
 class RandomCropDecodeResize(_RandomBox):
