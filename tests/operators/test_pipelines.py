@@ -179,10 +179,10 @@ class TestRandomness:
             assert self.pixels(augmented(*arguments)) == expected
 
     def test_one_map_draws_as_several_do(self):
-        data = table(image=[np.frombuffer(encode(noise(60, 80, 3)), "u1")] * 8)
+        files = [np.frombuffer(encode(noise(60, 80, 3)), "u1")] * 8
         steps = [vision.Decode(), vision.RandomResizedCrop(12), vision.RandomHorizontalFlip()]
-        apart = data.map(steps[0]).map(steps[1]).map(steps[2])
-        assert self.pixels(data.map(steps)) == self.pixels(apart)
+        apart = table(image=files).map(steps[0]).map(steps[1]).map(steps[2])
+        assert self.pixels(table(image=files).map(steps)) == self.pixels(apart)
 
     def test_a_resume_changes_nothing(self, augmented):
         first = augmented(1).create_tuple_iterator()
