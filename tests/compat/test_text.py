@@ -87,7 +87,7 @@ def test_sentencepiece(mindspore, tmp_path, kind):
 
 
 class TestJieba:
-    @pytest.fixture(scope="class")
+    @pytest.fixture
     def files(self, mindspore):
         """The standard model and dictionary, which the cjieba package carries."""
 
