@@ -16,7 +16,14 @@ from benchmarks.harness import MINDSPORE, OURS, REPEATS, ROOT, call, print_table
 
 # TFRecordToMR needs TensorFlow beside MindSpore.
 TENSORFLOW = Path(os.environ.get("TENSORFLOW_PYTHON", ROOT / ".venv-tensorflow/bin/python"))
-ROWS = {"imagenet": 3_000, "tfrecord": 20_000, "csv": 100_000, "mnist": 70_000, "cifar10": 60_000}
+ROWS = {
+    "imagenet": 3_000,
+    "tfrecord": 20_000,
+    "tfrecord-photos": 3_000,
+    "csv": 100_000,
+    "mnist": 70_000,
+    "cifar10": 60_000,
+}
 _CLASSES = 10
 _DISTINCT = 1000  # Generated items repeat after this many. Each is compressed alone anyway.
 
@@ -25,7 +32,7 @@ def main(scratch: Path, scale: float = 1.0) -> None:
     speed, growth = [], []
     for name, full in ROWS.items():
         rows, source, dest = int(full * scale), scratch / name, scratch / "converted"
-        peer = TENSORFLOW if name == "tfrecord" else MINDSPORE
+        peer = TENSORFLOW if name.startswith("tfrecord") else MINDSPORE
         _generate(name, source, rows)
         ours, our_peak = min(call(OURS, our_run, source, dest, rows) for _ in range(REPEATS))
         theirs, peak = min(call(peer, their_run, name, source, dest) for _ in range(REPEATS))
@@ -65,7 +72,7 @@ def their_run(name: str, source: str, dest: str) -> tuple[float, float]:
     shutil.rmtree(dest, ignore_errors=True)
     os.mkdir(dest)
     out = f"{dest}/data.mindrecord"
-    if name == "tfrecord":
+    if name.startswith("tfrecord"):
         import tensorflow as tf
 
         kinds = {"label": tf.int64, "name": tf.string, "image": tf.string}
@@ -96,7 +103,12 @@ def _peak_megabytes() -> float:
 def _generate(name: str, folder: Path, rows: int) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    makers = {"imagenet": _photos, "tfrecord": _examples, "csv": _table}
+    makers = {
+        "imagenet": _photos,
+        "tfrecord": _examples,
+        "tfrecord-photos": _examples,
+        "csv": _table,
+    }
     makers |= {"mnist": _digits, "cifar10": _tiles}
     makers[name](folder, rows, np.random.default_rng(0))
     os.sync()
@@ -110,10 +122,11 @@ def _photos(folder: Path, rows: int, random: np.random.Generator) -> None:
 
 
 def _examples(folder: Path, rows: int, _: np.random.Generator) -> None:
-    call(TENSORFLOW, write_examples, folder / "data.tfrecord", rows)
+    image_bytes = 110_000 if folder.name.endswith("photos") else 3072
+    call(TENSORFLOW, write_examples, folder / "data.tfrecord", rows, image_bytes)
 
 
-def write_examples(path: str, rows: int) -> None:
+def write_examples(path: str, rows: int, image_bytes: int) -> None:
     import tensorflow as tf
 
     random, records = np.random.default_rng(0), []
@@ -122,7 +135,7 @@ def write_examples(path: str, rows: int) -> None:
         features = example.features.feature
         features["label"].int64_list.value.append(number % _CLASSES)
         features["name"].bytes_list.value.append(b"item %d" % number)
-        features["image"].bytes_list.value.append(random.bytes(3072))
+        features["image"].bytes_list.value.append(random.bytes(image_bytes))
         features["embedding"].float_list.value.extend(random.random(16))
         records.append(example.SerializeToString())
     with tf.io.TFRecordWriter(path) as writer:

@@ -14,6 +14,7 @@ from mindrecord.dataset._operator import Operator, has_drawn, seed_worker, set_p
 from mindrecord.dataset._run import Pass
 from mindrecord.dataset._spans import Chunk, Span, Task, joined_task
 from mindrecord.dataset._stage import RowWise, Stage, check_columns, failure, name_of
+from mindrecord.dataset.transforms._fusing import fused
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Array, Ints, objects
 
@@ -39,7 +40,8 @@ class Map(RowWise):
         self.workers, self._in_processes, self._cache = workers, in_processes, cache
         self._operations = tuple(operations)
         # Numbered along the pipeline, so that two maps draw as one map of the same operators does.
-        self._first = sum(len(s._operations) for s in source.walk() if isinstance(s, Map))
+        first = sum(len(stage._operations) for stage in source.walk() if isinstance(stage, Map))
+        self._steps = fused(operations, first)
         self._from = inputs or source.names[: getattr(operations[0], "_default_inputs", 1)]
         check_columns(self._from, source.names)
         self._to = outputs or self._from
@@ -110,7 +112,7 @@ class Map(RowWise):
     ) -> tuple[list[Array], bool]:
         columns: list[Values] = list(chunk.columns.values())
         drew = False
-        for number, operation in enumerate(self._operations, start=self._first):
+        for number, operation in self._steps:
             if (together := _on_batch(operation, columns)) is not None:
                 columns = together
                 continue
