@@ -4,8 +4,10 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
+from pyarrow.fs import FileSelector
 
 import mindrecord
 import mindrecord.dataset as ds
@@ -23,12 +25,15 @@ def key(url):
     return url.removeprefix("s3://")
 
 
-def copy_tree(server, source, dest, upward):
-    from pyarrow import fs
+def put_tree(server, folder, url):
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with server.files.open_output_stream(f"{key(url)}/{path.relative_to(folder)}") as stream:
+            stream.write(path.read_bytes())
 
-    local = fs.LocalFileSystem()
-    one, other = (local, server.files) if upward else (server.files, local)
-    fs.copy_files(str(source), str(dest), source_filesystem=one, destination_filesystem=other)
+
+def stored(server, url):
+    listed = server.files.get_file_info(FileSelector(key(url)))
+    return {info.base_name: server.files.open_input_file(info.path).read() for info in listed}
 
 
 def epoch(location, **options):
@@ -66,12 +71,10 @@ def fetched(monkeypatch):
 
 def test_convert_count_and_a_shuffled_epoch(server, url, run, tmp_path, fetched):
     raw, out = f"{url}/raw é+1", f"{url}/out"
-    copy_tree(server, FIXTURES / "shapes", key(raw), upward=True)
+    put_tree(server, FIXTURES / "shapes", raw)
     run("convert", FIXTURES / "shapes", tmp_path / "out", "--shards", 3)
     run("convert", raw, out, "--shards", 3)
-    (tmp_path / "copy").mkdir()
-    copy_tree(server, key(out), tmp_path / "copy", upward=False)
-    assert snapshot(tmp_path / "copy") == snapshot(tmp_path / "out")
+    assert stored(server, out) == snapshot(tmp_path / "out")
 
     fetched.clear()
     assert int(run("count", out).stdout) == len(list(FIXTURES.glob("shapes/*/*/*")))
