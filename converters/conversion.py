@@ -101,6 +101,7 @@ def convert(
         opened = open_source(
             path, found, options, splits, wanted=wanted and wanted.schema, on_error=note_bad
         )
+        _refuse_class_folder(Path(dest), path, opened)
         sources = {}
         for name, rows in opened.items():
             if shuffle is not None and not dry_run:
@@ -141,6 +142,17 @@ def _stop(error: DataError) -> None:
     if "--on-error" not in str(error):
         error.args = (f"{error} To go on without such items, give --on-error skip.",)
     raise error
+
+
+def _refuse_class_folder(dest: Path, source: Path, splits: Mapping[str, Source]) -> None:
+    """A destination that was made beforehand, among the class folders, would shift the labels."""
+    if dest.is_dir() and source.resolve() in (dest := dest.resolve()).parents:
+        for rows in splits.values():
+            if dest.name in rows.metadata.classes.get("label", ()):
+                raise UsageError(
+                    f"{dest} counts as a class of {source}. Choose a destination outside it, or "
+                    "one that does not exist yet."
+                )
 
 
 def _scratch_folder(dest: PathLike) -> Path | None:

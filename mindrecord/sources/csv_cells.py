@@ -40,8 +40,7 @@ class Cells:
     def doubt(self) -> str:
         """What the user should hear about the type, if anything."""
         if self.may_be_float and self.marks and not self.is_mark_sure:
-            reading = "stays text" if "," in self.marks else "is read with decimal points"
-            return f"{reading}, but {min(self.marks)!r} may mark thousands. --decimal settles it"
+            return f"stays text, as {min(self.marks)!r} may mark thousands. --decimal settles it"
         return self._obstacle and f"stays text because of {self._obstacle}"
 
     @property
@@ -50,9 +49,7 @@ class Cells:
             return pa.string()
         if self.may_be_bool or self.may_be_int:
             return pa.bool_() if self.may_be_bool else pa.int64()
-        is_float = (
-            self.may_be_float and self.numbers and (self.is_mark_sure or "," not in self.marks)
-        )
+        is_float = self.may_be_float and self.numbers and (self.is_mark_sure or not self.marks)
         return pa.float64() if is_float else pa.string()
 
     def add(self, values: pa.Array, marks: str) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -28,8 +29,11 @@ _LITTER = frozenset(
     }
 )
 _SPLIT = re.compile(
-    r"(?<![a-z])(trainval|train|val|dev|eval|test)(?:ing|id|idation|uation)?(?:set|data)?(?![a-z])"
+    r"(?<![a-z])(trainval|train|val|dev|eval|test)(?:ing|id|idation|uation)?"
+    r"(?:set|data|images?|labels?|list)?(?![a-z])"
 )
+# What a conversion writes, which may be inside its source.
+_OUTPUT = re.compile(r"\.(?:mindrecord(?:-work|\d*(?:\.db)?)|skipped\.txt)$")
 
 
 def is_image(name: str) -> bool:
@@ -38,6 +42,18 @@ def is_image(name: str) -> bool:
 
 def is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _LITTER
+
+
+def is_output(folder: Path) -> bool:
+    """Whether a conversion wrote to this folder, and it holds no other data."""
+    is_written = False
+    with suppress(OSError), os.scandir(folder) as found:
+        for entry in found:
+            if _OUTPUT.search(entry.name):
+                is_written = True
+            elif not is_litter(entry.name):
+                return False
+    return is_written
 
 
 def split_word(name: str) -> str | None:
@@ -60,7 +76,8 @@ def entries(folder: Path) -> tuple[list[str], list[str]]:
             for entry in found:
                 if not is_litter(name := entry.name):
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-                    (folders if is_folder else files).append(name)
+                    if is_folder or not _OUTPUT.search(name):
+                        (folders if is_folder else files).append(name)
     except OSError as error:
         raise DataError(f"{folder}: {error.strerror}.") from None
     return sorted(folders), sorted(files)
@@ -130,8 +147,11 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def a_few(items: Sequence[object]) -> str:
+    shown = ", ".join(legible(str(item)) for item in items[:3])
+    return f"{shown} and {len(items) - 3:,} more" if len(items) > 3 else shown
+
+
 def report_left_out(items: Sequence[object], why: str) -> None:
     if items:
-        shown = ", ".join(legible(str(item)) for item in items[:3])
-        more = f" and {len(items) - 3:,} more" if len(items) > 3 else ""
-        warn(f"Left out, {why}: {shown}{more}.")
+        warn(f"Left out, {why}: {a_few(items)}.")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mindrecord.errors import DataError
+from mindrecord.errors import DataError, warn
 from mindrecord.sources.folders import files_below, is_image, report_left_out, split_word
 from mindrecord.sources.image_files import Paths
 from mindrecord.sources.label_files import Listed, read_label_list
@@ -22,6 +22,8 @@ class Labelled:
     #: The names of its class folders, empty ones included.
     classes: Sequence[str] = ()
     faults: dict[int, str] = field(default_factory=dict)
+    #: The list that gave the labels.
+    origin: Path | None = None
 
 
 class _Images:
@@ -54,18 +56,18 @@ def apply_lists(
     """
     images = {name: _Images(folders[name]) for name in set().union(*lists.values())}
     splits: dict[str, Labelled] = {}
-    origins: dict[str, Path] = {}
-    for path, names in lists.items():
-        word = split_word(path.stem)
+    features: set[str] = set()
+    for path in sorted(lists, key=lambda path: split_word(path.stem) != "train"):
+        names, word = lists[path], split_word(path.stem)
         own = [name for name in names if word and split_word(name) == word]
         bare = given or path.suffix.lower() != ".txt"
-        for name, rows in _deal(path, {n: images[n] for n in own or names}, bare).items():
+        for name, rows in _deal(path, {n: images[n] for n in own or names}, bare, features).items():
             if not (word or given or any(row.label for row, _ in rows)):
                 continue
             split = word if word and not own and not given else name
-            if origins.setdefault(split, path) != path:
+            if split in splits and splits[split].origin != path:
                 raise DataError(
-                    f"{origins[split]} and {path} both list the images of {folders[name]}. "
+                    f"{splits[split].origin} and {path} both list the images of {folders[name]}. "
                     "Choose one with --label-map."
                 )
             splits[split] = _labelled(path, rows, images[name])
@@ -78,7 +80,9 @@ def apply_lists(
 _Found = list[tuple[Listed, str | None]]
 
 
-def _deal(path: Path, images: Mapping[str, _Images], bare: bool) -> dict[str, _Found]:
+def _deal(
+    path: Path, images: Mapping[str, _Images], bare: bool, features: set[str]
+) -> dict[str, _Found]:
     """The rows of a list, by the folder that has their image."""
 
     def matches(written: str) -> dict[str, str]:
@@ -90,7 +94,7 @@ def _deal(path: Path, images: Mapping[str, _Images], bare: bool) -> dict[str, _F
 
     dealt: dict[str, _Found] = defaultdict(list)
     last = next(iter(images))
-    for row in read_label_list(path, lambda cell: bool(matches(cell))) or ():
+    for row in read_label_list(path, lambda cell: bool(matches(cell)), features) or ():
         found = matches(row.image)
         if len(found) > 1:
             raise DataError(
@@ -116,4 +120,6 @@ def _labelled(path: Path, rows: Iterable[tuple[Listed, str | None]], images: _Im
         images.unlisted.pop(name or "", None)
         names.append(name or "")
         labels.append(row.label)
-    return Labelled(images.folder, Paths(names), labels, faults=faults)
+    if repeats := len(names) - len(first) - len(faults):
+        warn(f"{path} names images more than once. Each line is a row, so {repeats:,} are repeats.")
+    return Labelled(images.folder, Paths(names), labels, faults=faults, origin=path)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from mindrecord.format.metadata import Metadata
 from mindrecord.sources.base import Format
 from mindrecord.sources.folders import (
     IMAGE_SUFFIXES,
+    a_few,
     by_split_name,
     child,
     entries,
     files_below,
     glance,
     is_image,
+    is_output,
     legible,
     read_lines,
     report_left_out,
@@ -34,7 +37,7 @@ from mindrecord.sources.label_files import (
 
 _MAP_NAMES = (CLASSES_FILE, "labels_map.txt", "label_map.txt")
 _LIST_NAME = re.compile(r"label|annot|class|list|metadata|solution|truth|^gt|^data\.")
-_LIST_SUFFIXES = (".txt", ".csv", ".tsv")
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow")
 _NOT_A_CLASS = re.compile(r"(?:jpeg|all)?[ _-]?(?:images?|imgs?|photos|pictures|data)", re.I)
 _LABELS = np.iinfo(np.int32)
@@ -54,13 +57,17 @@ def open_image_folder(root: Path, *, label_map: Path | None = None) -> dict[str,
 
     splits = _from_given_list(given, folders, flat) if given else {}
     maps = [given] if given and not splits else _find_maps([*homes, *folders.values()])
-    splits |= _from_found_lists(root, {n: f for n, f in flat.items() if n not in splits}, maps)
+    lists = [path for path in _find_lists(root, folders.values()) if path not in maps]
+    splits |= _from_found_lists(lists, folders, [name for name in flat if name not in splits])
     listed = {split.folder for split in splits.values()}
     for name, folder in folders.items():
         if folder not in listed:
             splits[name] = _unlabelled(folder) if name in flat else _from_class_folders(folder)
     if not any(split.labels for split in splits.values()):
         raise DataError(f"{root} has no images in it.")
+    used = {split.origin.resolve() for split in splits.values() if split.origin}
+    unused = [path for path in lists if path.resolve() not in used]
+    report_left_out(unused, "as the labels do not come from them (see --label-map)")
     return _numbered(dict(sorted(splits.items())), maps)
 
 
@@ -87,9 +94,10 @@ def list_class_folders(
 
 
 def class_folders(root: Path) -> list[str]:
-    """A link back to ``root``, or above it, is no class."""
+    """A link back to ``root``, or above it, is no class. Nor is a converted dataset."""
     real = root.resolve()
-    return [name for name in entries(root)[0] if not real.is_relative_to((root / name).resolve())]
+    names = (name for name in entries(root)[0] if not is_output(root / name))
+    return [name for name in names if not real.is_relative_to((root / name).resolve())]
 
 
 def _loose_images(folder: Path) -> list[str]:
@@ -110,9 +118,14 @@ def _is_flat(folder: Path) -> bool:
 
 def _descend(root: Path, is_split: bool = False) -> list[Path]:
     """``root``, and the folders below it that only wrap the data, as archives make them."""
-    files = entries(root)[1]
+    folders, files = entries(root)
+    if CLASSES_FILE in files:
+        return [root]
+    twin = root / root.absolute().name
+    if twin.name in folders and len(set(class_folders(twin)) & set(folders)) > 1:
+        raise DataError(f"{twin} repeats the folders beside it. Give it as the source, or move it.")
     holders = list(islice((n for n in class_folders(root) if _holds_images(root / n)), 2))
-    if CLASSES_FILE in files or len(holders) != 1:
+    if len(holders) != 1:
         return [root]
     inner, loose = root / holders[0], [name for name in files if is_image(name)]
     is_wrapper = inner.name == root.name or bool(_NOT_A_CLASS.fullmatch(inner.name))
@@ -153,6 +166,9 @@ def _from_class_folders(folder: Path) -> Labelled:
     names = class_folders(folder)
     paths, counts = list_class_folders(folder, names)
     report_left_out(_loose_images(folder), f"as no class of {folder} has them")
+    odd = next(filter(_NOT_A_CLASS.fullmatch, names), None)
+    if odd and len(names) > 1 and not (folder / CLASSES_FILE).exists():
+        warn(f"{folder / odd} is taken as a class, as is each folder beside it.")
     classes = list(map(legible, names))
     labels: list[str | None] = [c for c, n in zip(classes, counts, strict=True) for _ in range(n)]
     return Labelled(folder, paths, labels, classes)
@@ -191,23 +207,33 @@ def _from_given_list(
         for name, folder in flat.items():
             paths = _unlabelled(folder).paths
             if len(paths) == len(labels) and ("data" in flat or len(set(labels)) < len(labels)):
-                return {name: Labelled(folder, paths, labels)}
+                return {name: Labelled(folder, paths, labels, origin=path)}
     return {}
 
 
-def _from_found_lists(
-    root: Path, flat: Mapping[str, Path], maps: Sequence[Path]
-) -> dict[str, Labelled]:
+def _find_lists(root: Path, folders: Iterable[Path]) -> list[Path]:
     """Lists are looked for beside the images, and in the folders above them."""
-    above = dict.fromkeys(up for folder in flat.values() for up in (folder, *folder.parents))
-    lists = {
-        up / file: [name for name, folder in flat.items() if folder.is_relative_to(up)]
-        for up in above
+    return [
+        up / file
+        for up in dict.fromkeys(up for folder in folders for up in (folder, *folder.parents))
         if up.is_relative_to(root) and ".." not in up.relative_to(root).parts
         for file in entries(up)[1]
-        if _could_be_list(file.lower()) and up / file not in maps
+        if _could_be_list(file.lower())
+    ]
+
+
+def _from_found_lists(
+    lists: Iterable[Path], folders: Mapping[str, Path], flat: Sequence[str]
+) -> dict[str, Labelled]:
+    """The lists label the ``flat`` folders. One about another split must not take their images."""
+    settled = {split_word(name) for name in folders} - {None, *map(split_word, flat)}
+    scopes = {
+        path: scope
+        for path in lists
+        if split_word(path.stem) not in settled
+        and (scope := [name for name in flat if folders[name].is_relative_to(path.parent)])
     }
-    splits = apply_lists(lists, flat)
+    splits = apply_lists(scopes, folders)
     return {"data": splits.popitem()[1]} if "data" in flat and len(splits) == 1 else splits
 
 
@@ -226,6 +252,24 @@ def _given_numbers(listed: Sequence[Labelled], folders: set[str]) -> dict[str, i
     return {} if words or texts & folders else {text: int(text) for text in texts}
 
 
+def _report_spellings(names: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(normalize("NFKC", name).casefold(), name)) != name:
+            warn(f"{other!r} and {name!r} are two classes. A --label-map can give them one number.")
+            return
+
+
+def _report_new_classes(splits: Mapping[str, Labelled], numbers: Iterable[str]) -> None:
+    """They are often a slip, or a stand-in such as ``unknown``, and shift the labels."""
+    train = next((name for name in splits if split_word(name) == "train"), None)
+    if train and any(splits[train].labels):
+        known = {None, *numbers, *splits[train].classes, *splits[train].labels}
+        for name, split in splits.items():
+            if new := sorted(set(split.labels) - known, key=str):
+                warn(f"The split {name} has classes that {train} lacks: {a_few(new)}.")
+
+
 def _numbered(splits: Mapping[str, Labelled], maps: Sequence[Path]) -> dict[str, ImageFiles]:
     folders = {name for split in splits.values() for name in split.classes}
     used = {label for split in splits.values() for label in set(split.labels) if label is not None}
@@ -234,6 +278,8 @@ def _numbered(splits: Mapping[str, Labelled], maps: Sequence[Path]) -> dict[str,
         known = _read_maps(maps)
     else:
         names = sorted(folders | used - numbers.keys())
+        _report_spellings(names)
+        _report_new_classes(splits, numbers)
         known = LabelMap.of({name: label for label, name in enumerate(names)})
     top = len(known.classes) - 1 if known.classes else _LABELS.max
     for number in numbers.values():

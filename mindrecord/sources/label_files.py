@@ -17,7 +17,11 @@ MAX_LABEL = 10**6
 CLASSES_FILE = "mindrecord-classes.json"
 _LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "target", "classid")
 _MAX_TITLE_ROWS = 5
-_REST = -1  # In place of a column: the label is all that follows the image.
+_IMAGE_TITLE = re.compile(r"(?:image|img|file|path)(?:name|id|path|file)?")
+_INDEX_TITLES = ("", "unnamed0", "index")  # The row numbers that pandas adds.
+# pandas writes 2 as 2.0 where a label is missing, and ImageNet follows a class with its boxes.
+_PADDED_LABEL = re.compile(r"(-?[0-9]+)\.0|(n\d{8})(?: (?:\d+|\2))+")
+_NO_CLASS = re.compile(r"text|caption|prompt|-?[0-9]*\.[0-9]*[1-9][0-9]*|[\[{].*")
 _IMAGE_END = re.compile(rf"(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?=\s)", re.IGNORECASE)
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
 
@@ -97,67 +101,134 @@ def read_label_map(path: Path) -> LabelMap:
     return LabelMap.of(labels)
 
 
-def read_label_list(path: Path, is_known: Callable[[str], bool]) -> Iterator[Listed] | None:
-    """Each line is an image and its label. None if the first lines name no known image."""
-    rows = _rows(path)
+def read_label_list(
+    path: Path, is_known: Callable[[str], bool], features: set[str]
+) -> Iterator[Listed] | None:
+    """Each line is an image and its label. None if the first lines name no known image.
+
+    ``features`` gathers the headings that were not the label in the lists read so far: a test list
+    often has only those.
+    """
+    rows = _json_lines(path) if path.suffix.lower() == ".jsonl" else _rows(path)
     head = list(islice(rows, 100))
     known = [[at for at, cell in enumerate(cells) if is_known(cell)] for _, cells in head]
     if not any(known):
         return None
-    # Labels may happen to be names of images too, but never as many different ones.
-    column = max(
-        sorted(set(chain(*known))),
-        key=lambda at: len({c[at] for (_, c), k in zip(head, known, strict=True) if at in k}),
-    )
+    column = _image_column(head, known)
     first = next(at for at, columns in enumerate(known) if column in columns)
     values = {cell for _, cells in head[first:] for cell in cells}
     # Rows of images that are missing may come before it. They must not pass for a heading.
     for at, (_, cells) in enumerate(head[:first]):
         is_alike = len(cells) == len(head[first][1]) and any(
-            is_number(cell) or cell in values for cell in cells
+            is_number(cell) or cell in values for cell in cells if cell
         )
         if any(map(is_image, cells)) or (is_alike and not is_image(head[first][1][column])):
             first = at
             break
     first = min(first, _MAX_TITLE_ROWS)
     heading = head[first - 1][1] if first else []
-    label = _label_column(path, heading, head[first:], column)
-    if label != _REST and len(head[first][1]) > 2:
-        warn(f"Left out the columns of {path} other than the image and its label.")
-    return _listed(path, chain(head[first:], rows), column, label)
+    label_of = _label_reader(path, heading, head[first:], column, features)
+    return _listed(path, chain(head[first:], rows), column, label_of)
 
 
-def _listed(path: Path, rows: Iterator[Row], image: int, label: int | None) -> Iterator[Listed]:
+def _image_column(head: list[Row], known: list[list[int]]) -> int:
+    """Labels and row numbers may happen to be names of images too."""
+
+    def likelihood(at: int) -> tuple[bool, bool, bool, int]:
+        names = {cells[at] for (_, cells), found in zip(head, known, strict=True) if at in found}
+        title = _title("".join(head[0][1][at : at + 1]))
+        is_titled_so = bool(_IMAGE_TITLE.fullmatch(title))
+        return any(map(is_image, names)), is_titled_so, title not in _INDEX_TITLES, len(names)
+
+    return max(sorted(set(chain(*known))), key=likelihood)
+
+
+def _listed(
+    path: Path, rows: Iterator[Row], image: int, label_of: Callable[[Row], str]
+) -> Iterator[Listed]:
     for line, cells in rows:
         if image >= len(cells) or not cells[image]:
             raise DataError(f"{path}, line {line}: expected the name of an image.")
-        if label is None:
-            yield Listed(line, cells[image], None)
-        else:
-            text = " ".join(cells[1:]) if label == _REST else "".join(cells[label : label + 1])
-            yield Listed(line, cells[image], text or None)
+        label = label_of((line, cells))
+        plain = _PADDED_LABEL.fullmatch(label)
+        yield Listed(line, cells[image], (plain[1] or plain[2]) if plain else label or None)
 
 
-def _label_column(path: Path, heading: list[str], rows: list[Row], image: int) -> int | None:
+def _label_reader(
+    path: Path, heading: list[str], rows: list[Row], image: int, features: set[str]
+) -> Callable[[Row], str]:
     width = max(len(cells) for _, cells in rows)
-    titles = [re.sub(r"[\W_]", "", title.lower()) for title in heading]
+    titles = list(map(_title, heading))
     others = [at for at in range(width) if at != image]
-    if len(others) <= 1:
-        return None if not others else _REST if image == 0 else 0
-    if len(titles) == width:
+
+    def column(at: int) -> Callable[[Row], str]:
+        features.update(titles[:at], titles[at + 1 :])
+        if width > 2:
+            warn(f"Left out the columns of {path} other than the image and its label.")
+        texts = [cell for _, cells in [(0, titles), *rows] for cell in cells[at : at + 1]]
+        if any(map(_NO_CLASS.fullmatch, texts)):
+            warn(f"Column {at + 1} of {path} does not look like classes, but is taken as such.")
+        end = None if (at, width) == (1, 2) else at + 1  # Later labels may have spaces.
+        return lambda row: " ".join(row[1][at:end])
+
+    def marked(row: Row) -> str:
+        if (at := _marked(row[1], others)) is None:
+            raise DataError(f"{path}, line {row[0]}: expected a 1 for one class, and 0 for others.")
+        return heading[at]
+
+    if len(titles) >= width:
         for title in _LABEL_HEADINGS:
             if title in titles and titles.index(title) != image:
-                return titles.index(title)
-    if image == 0 and len(titles) < width:
+                return column(titles.index(title))
+        others = [at for at in others if titles[at] not in {*features, *_INDEX_TITLES}]
+        if len(others) == 1:
+            return column(others[0])
+        if others and all(_marked(cells, others) is not None for _, cells in rows):
+            return marked
+        if not others and width > 1:
+            warn(f"Left out the columns of {path} other than the image: none is a label.")
+    elif image == 0:
         if all(len(c) == 6 and not is_number(c[1]) and is_number(c[2]) for _, c in rows):
-            return 1  # Tiny ImageNet follows the class with a box.
-        if not any(is_number(cell) for _, cells in rows for cell in cells[1:]):
-            return _REST
+            return column(1)  # Tiny ImageNet follows the class with a box.
+        if width > 2 and not any(is_number(cell) for _, cells in rows for cell in cells[1:]):
+            return lambda row: " ".join(row[1][1:])
+    if len(others) <= 1:
+        return column(others[0]) if others else lambda row: ""
     line = next(line for line, cells in rows if len(cells) == width)
     raise DataError(
-        f"{path}, line {line}: any of {len(others)} columns could be the label. "
-        "Give the right one the heading 'label'."
+        f"{path}, line {line}: any of {len(others)} columns could be the label, and an image has "
+        "only one. Give the right one the heading 'label'."
     )
+
+
+def _marked(cells: list[str], columns: list[int]) -> int | None:
+    """The column that has 1, if all the others have 0."""
+    marks = ["".join(cells[at : at + 1]) for at in columns]
+    is_one_hot = sorted(marks) == ["0"] * (len(marks) - 1) + ["1"]
+    return columns[marks.index("1")] if is_one_hot else None
+
+
+def _title(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def _json_lines(path: Path) -> Iterator[Row]:
+    """As a table, headed by the keys that its first lines have."""
+
+    def records() -> Iterator[tuple[int, dict[str, object]]]:
+        for number, line in read_lines(path):
+            try:
+                yield number, msgspec.json.decode(line, type=dict[str, object])
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise DataError(f"{path}, line {number}: {error}.") from None
+
+    def text(value: object) -> str:
+        return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+    keys = list(dict.fromkeys(key for _, record in islice(records(), 100) for key in record))
+    yield 0, keys
+    for number, record in records():
+        yield number, ["" if record.get(key) is None else text(record[key]) for key in keys]
 
 
 def _rows(path: Path) -> Iterator[Row]:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from mindrecord.errors import DataError
-from mindrecord.sources.folders import files_below, report_left_out
+from mindrecord.errors import DataError, warn
+from mindrecord.sources.folders import a_few, files_below, report_left_out
 
 #: By suffix, Arrow's name for each compression of a whole file.
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -21,6 +21,8 @@ _SPLIT = re.compile(
     r"(?<![a-z])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?)(?=(set|data)?(?![a-z]))"
 )
 _NUMBERED = re.compile(r"([a-z0-9_]+)-\d{5}-of-\d{5}.*")
+# What tells the parts of one table apart: numbers, hashes and `name=value` folders.
+_PART_MARK = re.compile(r"[^/]*=[^/]*/|-\d{5}-of-\d{5}.*|[0-9a-f-]{8,}|[\d_-]+|\.[^/]*$")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -69,7 +71,17 @@ def find_splits(
                     "Give one of them as the source."
                 )
             splits.setdefault(split, {})[path / name] = _constants(name)
+    for split, files in splits.items():
+        _report_joined(split, [file.relative_to(path) for file in files])
     return splits
+
+
+def _report_joined(split: str, files: list[Path]) -> None:
+    """``test_matched`` and ``test_mismatched``, or ``pos/`` and ``neg/``, are not mere parts."""
+    kinds = {_PART_MARK.sub("", file.as_posix().lower()): file for file in reversed(files)}
+    if len(kinds) > 1 and (split != "data" or any("/" in kind for kind in kinds)):
+        joined = a_few(sorted(kinds.values()))
+        warn(f"The split {split} joins {joined}. No column tells their rows apart.")
 
 
 def _place(name: str, is_dict: bool) -> tuple[str, str] | None:

@@ -105,9 +105,8 @@ class Tree:
         splits = {name: items for name, path in lists.items() if (items := self.listed(path))}
         if not splits:
             ids = sorted(self.targets.names)
-            is_split = all("/" in id and split_word(id.partition("/")[0]) for id in ids)
-            for id in ids:
-                name = id.partition("/")[0].lower() if is_split else "data"
+            names = [next(filter(split_word, id.lower().split("/")[:-1]), "") for id in ids]
+            for id, name in zip(ids, names if all(names) else ["data"] * len(ids), strict=True):
                 splits.setdefault(name, []).append(self._item(id, ""))
         return splits
 
@@ -208,9 +207,15 @@ def _roots(path: Path) -> Mapping[str, Path]:
         roots = _roots(inner[0])
         is_split = "data" in roots and split_word(inner[0].name)
         return {inner[0].name.lower(): roots["data"]} if is_split else roots
-    if len(inner) > 1 and any(_folder(folder, [*_XML_FOLDERS, _MASK_FOLDER]) for folder in inner):
+    if len(inner) > 1 and any(map(_holds_a_tree, inner)):
         raise ambiguous(path, inner)
     return {"data": path}
+
+
+def _holds_a_tree(folder: Path) -> bool:
+    names = [*_XML_FOLDERS, _MASK_FOLDER]
+    parents = {file.parent.parent for file in glance(folder) if file.parent != folder}
+    return any(_folder(parent, names) for parent in {folder, *parents})
 
 
 def _only_root(folder: Path) -> Path:

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from mindrecord.errors import DataError, MindRecordWarning
+import mindrecord
+from mindrecord.errors import DataError, MindRecordWarning, UsageError
 from mindrecord.sources.formats import find_format
 from mindrecord.sources.imagefolder import FORMATS, open_image_folder
 from tests.sources.contract import check_source, rows_of
@@ -72,8 +73,8 @@ def test_the_only_class_of_a_split_may_have_folders(tmp_path):
 
 
 def test_a_folder_without_images_is_no_split(tmp_path):
-    tree(tmp_path, "train/a/1.jpg", "val/b/1.jpg", {"devkit/readme.txt": "x"})
-    assert labelled(tmp_path) == {"train": [("a/1.jpg", "a")], "val": [("b/1.jpg", "b")]}
+    tree(tmp_path, "train/a/1.jpg", "val/a/2.jpg", {"devkit/readme.txt": "x"})
+    assert labelled(tmp_path) == {"train": [("a/1.jpg", "a")], "val": [("a/2.jpg", "a")]}
 
 
 def test_a_class_may_be_called_train(tmp_path):
@@ -187,7 +188,8 @@ def test_surprises_in_a_list_are_reported(tmp_path, text, message, labels):
 def test_numbers_that_name_folders_are_names(tmp_path):
     tree(tmp_path, "train/1/a.jpg", "train/2/a.jpg", "val/a.jpg", "val/b.jpg")
     tree(tmp_path, {"val.txt": "a.jpg 0\nb.jpg 2\n"})
-    assert labelled(tmp_path)["val"] == [("a.jpg", "0"), ("b.jpg", "2")]
+    with pytest.warns(MindRecordWarning, match="val has classes that train lacks: 0"):
+        assert labelled(tmp_path)["val"] == [("a.jpg", "0"), ("b.jpg", "2")]
 
 
 def test_lists_can_make_the_splits(tmp_path):
@@ -221,8 +223,80 @@ def test_a_sample_submission_gives_no_labels(tmp_path):
 
 
 def test_one_list_for_several_splits(tmp_path):
-    tree(tmp_path, "train/1.jpg", "test/1.jpg", {"labels.csv": "test/1.jpg,a\ntrain/1.jpg,b\n"})
-    assert labelled(tmp_path) == {"train": [("1.jpg", "b")], "test": [("1.jpg", "a")]}
+    tree(tmp_path, "train/1.jpg", "test/1.jpg", {"labels.csv": "test/1.jpg,4\ntrain/1.jpg,5\n"})
+    assert labelled(tmp_path) == {"train": [("1.jpg", 5)], "test": [("1.jpg", 4)]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "labels"),
+    [
+        ("labels.csv", ",file,label\n0,1.jpg,a\n1,0.jpg,b\n", ["a", "b"]),
+        ("labels.csv", ",id,breed\n0,1,a\n1,0,b\n", ["a", "b"]),
+        ("labels.csv", "id,image_id,label\n0,1,a\n1,0,b\n", ["a", "b"]),
+        ("labels.csv", "id,label\n1,10.0\n0,2.0\n", [10, 2]),
+        ("_classes.csv", "filename, a, b\n1.jpg, 0, 1\n0.jpg, 1, 0\n", ["b", "a"]),
+        (
+            "solution.csv",
+            "Id,Boxes\n1,n00000002 1 2 3 4 n00000002 5 6 7 8\n0,x\n",
+            ["n00000002", "x"],
+        ),
+        (
+            "metadata.jsonl",
+            '{"file_name":"1.jpg","label":7}\n{"label":3,"file_name":"0.jpg"}',
+            [7, 3],
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Left out the columns")
+def test_lists_as_tools_write_them(tmp_path, name, text, labels):
+    tree(tmp_path, "0.jpg", "1.jpg", {name: text})
+    assert labelled(tmp_path)["data"] == [("1.jpg", labels[0]), ("0.jpg", labels[1])]
+
+
+@pytest.mark.filterwarnings("ignore:Left out the columns", "ignore:.*without a label")
+def test_a_test_list_may_have_every_column_but_the_label(tmp_path):
+    lists = {"trainLabels.csv": "id,sex,target\n1,f,3\n", "test.csv": "id,sex\n1,m\n"}
+    tree(tmp_path, "train/1.jpg", "test/1.jpg", lists)
+    assert labelled(tmp_path) == {"train": [("1.jpg", 3)], "test": [("1.jpg", -1)]}
+
+
+def test_the_list_of_one_split_takes_no_images_of_another(tmp_path):
+    lists = {"train.txt": "a/1.jpg 0\n", "val.txt": "1.jpg 1\n"}
+    tree(tmp_path, "train/a/1.jpg", "train/b/1.jpg", "val/1.jpg", lists)
+    with pytest.warns(MindRecordWarning, match=r"do not come from them.*train\.txt"):
+        assert labelled(tmp_path)["val"] == [("1.jpg", "b")]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["a/1.jpg", "b/2.jpg", {"metadata.csv": "id,dx\n1,x\n2,y\n"}], r"metadata\.csv"),
+        (["train/cat/1.jpg", "test/any/1.jpg"], "test has classes that train lacks: any"),
+        (["train/Cat/1.jpg", "train/cat/1.jpg"], "'Cat' and 'cat' are two classes"),
+        (["images/1.jpg", "masks/1.png"], "images is taken as a class"),
+        (["1.jpg", {"metadata.csv": "file_name,text\n1.jpg,A cat\n"}], "not look like classes"),
+        (["1.jpg", {"labels.csv": "id,score\n1,0.25\n"}], "not look like classes"),
+        (["1.jpg", {"labels.csv": "id,label\n1,a\n1,a\n"}], "more than once"),
+    ],
+)
+def test_doubtful_labels_are_reported(tmp_path, files, message):
+    with pytest.warns(MindRecordWarning, match=message):
+        open_image_folder(tree(tmp_path, *files))
+
+
+def test_a_copy_inside_the_data_is_no_class(tmp_path):
+    tree(tmp_path, "set/a/1.jpg", "set/b/1.jpg", "set/set/a/1.jpg", "set/set/b/1.jpg")
+    with pytest.raises(DataError, match="set/set repeats the folders beside it"):
+        open_image_folder(tmp_path)
+
+
+def test_a_destination_inside_the_source_is_no_class(tmp_path):
+    tree(tmp_path, "ant/1.jpg", "wasp/1.jpg")
+    for _ in range(2):
+        mindrecord.convert(tmp_path, tmp_path / "out", overwrite=True)
+        assert [row["label"] for row in mindrecord.open(tmp_path / "out")] == [0, 1]
+    with pytest.raises(UsageError, match="counts as a class"):
+        mindrecord.convert(tree(tmp_path, "made/"), tmp_path / "made")
 
 
 def test_a_given_list_outranks_class_folders(tmp_path):
@@ -237,6 +311,8 @@ def test_a_given_list_outranks_class_folders(tmp_path):
         ({"labels.txt": "gone.jpg 0\na.jpg 0\n"}, r"line 1: there is no gone\.jpg"),
         ({"labels.csv": "id,label\ngone,0\na,0\n"}, "line 2: there is no gone"),
         ({"labels.txt": "a.jpg 0\na.jpg 1\n"}, "line 2: a.jpg has another label on line 1"),
+        ({"labels.jsonl": '{"file_name": "a.jpg"}\n{'}, r"labels\.jsonl, line 2"),
+        ({"labels.csv": "id,x,y\n" + "a,0,1\n" * 100 + "a,1,1"}, "line 102: expected a 1 for one"),
         ({"labels.txt": "a.jpg 0 1\n"}, "any of 2 columns"),
         ({"labels.txt": "a.jpg 0\n", "labels2.txt": "a.jpg 1\n"}, "labels.txt and .*labels2.txt"),
     ],

@@ -75,6 +75,20 @@ def test_the_devkit_is_found_below_and_two_years_are_named(tmp_path):
         open_voc(tmp_path)
 
 
+def test_two_downloads_side_by_side_are_named(tmp_path):
+    for name in "VOCtest", "VOCtrainval":
+        devkit(tmp_path / name / "VOCdevkit/VOC2007")
+    with pytest.raises(DataError, match=r"(?s)several datasets.*VOCtest.*VOCtrainval"):
+        open_voc(tmp_path)
+
+
+def test_split_folders_may_lie_deeper(tmp_path):
+    for name, box in ("train", CAT), ("val", DOG):
+        xml = {f"Annotations/DET/{name}/a.xml": annotation(box)}
+        tree(tmp_path, f"Data/DET/{name}/a.jpg", xml)
+    assert found(tmp_path) == {"train": [("DET/train/a.jpg", [0])], "val": [("DET/val/a.jpg", [1])]}
+
+
 @pytest.mark.parametrize(
     ("image", "xml", "name"),
     [

@@ -186,8 +186,9 @@ def test_commas_in_numbers(file):
     with pytest.warns(MindRecordWarning, match="'a' stays text.* --decimal"):
         assert read(path)["a"] == ["1,234"]
     assert read(path, decimal=",")["a"] == [1.234]
-    with pytest.warns(MindRecordWarning, match="decimal points, but '.' may mark thousands"):
-        assert read(file("a;b\n1.234;x\n"))["a"] == [1.234]
+    with pytest.warns(MindRecordWarning, match="stays text, as '.' may mark thousands"):
+        assert read(file("a;b\n12.500;x\n"))["a"] == ["12.500"]
+    assert read(file("a;b\n12.500;x\n"), decimal=".")["a"] == [12.5]
     with pytest.warns(MindRecordWarning, match="because of '1.250,75'"):
         assert read(file("a;b\n3,5;x\n1.250,75;y\n"))["a"] == ["3,5", "1.250,75"]
     assert read(file("labels\tb\n8,20\tx\n"))["labels"] == ["8,20"]
@@ -293,11 +294,26 @@ def test_splits_share_types_but_keep_their_own_columns(file, tmp_path):
         (["extra/data-00000-of-00001.csv", "dataset_dict.json"], {"extra": [0]}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The split train joins")
 def test_splits_by_name(file, tmp_path, names, expected):
     for number, name in enumerate(names):
         file(f"n\n{number}\n", name)
     splits = open_csv(tmp_path).items()
     assert {split: [row["n"] for row in rows_of(rows)] for split, rows in splits} == expected
+
+
+@pytest.mark.parametrize("names", [("test_matched", "test_mismatched"), ("neg/1", "pos/1")])
+def test_files_that_are_more_than_parts_are_joined_with_a_warning(file, tmp_path, names):
+    for name in names:
+        file("n\n1\n", f"{name}.csv")
+    with pytest.warns(MindRecordWarning, match=f"joins {names[0]}.csv, {names[1]}.csv"):
+        assert [rows.count() for rows in open_csv(tmp_path).values()] == [2]
+
+
+def test_a_destination_inside_the_source_can_be_written_again(file, tmp_path):
+    file("n\n1\n", "train.csv")
+    for _ in range(2):
+        assert mindrecord.convert(tmp_path, tmp_path / "out", overwrite=True) == {"train": 1}
 
 
 def test_folders_that_hold_a_value_give_a_column(file, tmp_path):
