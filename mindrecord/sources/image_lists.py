@@ -1,7 +1,7 @@
 """Images labelled by a list, rather than by the folders that they are in."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,8 +31,11 @@ class _Images:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.names = dict.fromkeys(filter(is_image, files_below(folder)))
-        self.unlisted = dict(self.names)
+        self.unlisted = dict.fromkeys(filter(is_image, files_below(folder)))
+        # An image in a folder below also goes by its own name, if no other has that.
+        counts = Counter(map(os.path.basename, self.unlisted))
+        self.names = {own: n for n in self.unlisted if counts[own := os.path.basename(n)] == 1}
+        self.names.update((name, name) for name in self.unlisted)
         self._suffixes = sorted({os.path.splitext(name)[1] for name in self.names})
 
     def find(self, written: str, bare: bool) -> str | None:
@@ -41,8 +44,9 @@ class _Images:
         for start in range(len(parts)):
             tail = "/".join(parts[start:])
             for suffix in ("", *self._suffixes) if bare else ("",):
-                if tail + suffix in self.names:
-                    return tail + suffix
+                # A path to another folder does not mean the image of that name in this one.
+                if (name := self.names.get(tail + suffix)) and (not start or name == tail + suffix):
+                    return name
         return None
 
 

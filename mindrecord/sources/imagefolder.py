@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -198,7 +199,12 @@ def _from_given_list(
     """Nothing, if the file is a map of classes instead."""
     lines = [line for _, line in islice(read_lines(path), 100)]
     names_images = any(suffix in line.lower() for line in lines for suffix in IMAGE_SUFFIXES)
-    scope = list(folders if names_images else flat)
+    classes = {name for split in folders.keys() - flat for name in class_folders(folders[split])}
+    with suppress(DataError):  # A map's numbers may be the names of images too.
+        if classes and not names_images and classes <= read_label_map(path).folders.keys():
+            return {}
+    is_list = names_images or not (flat or any(name in line for name in classes for line in lines))
+    scope = list(folders if is_list else flat)
     if splits := apply_lists({path: scope}, folders, given=True) if scope else {}:
         return splits
     if all(len(line.split()) == 1 for line in lines):

@@ -299,6 +299,20 @@ def test_a_destination_inside_the_source_is_no_class(tmp_path):
         mindrecord.convert(tree(tmp_path, "made/"), tmp_path / "made")
 
 
+def test_a_given_list_may_name_images_without_their_folders(tmp_path):
+    tree(tmp_path, "part_1/a.jpg", "part_2/b.jpg", {"all.csv": "image_id,dx\nb,nv\na,mel\n"})
+    rows = labelled(tmp_path, label_map=tmp_path / "all.csv")["data"]
+    assert rows == [("part_2/b.jpg", "nv"), ("part_1/a.jpg", "mel")]
+
+
+def test_the_numbers_of_a_map_name_no_images(tmp_path):
+    tree(tmp_path, "train/a/x.jpg", "train/b/y.jpg", "test/0.jpg", {"map.txt": "b 0\na 1\n"})
+    with pytest.warns(MindRecordWarning, match="without a label"):
+        splits = open_image_folder(tmp_path, label_map=tmp_path / "map.txt")
+    labels = {name: [row["label"] for row in rows_of(rows)] for name, rows in splits.items()}
+    assert labels == {"train": [1, 0], "test": [-1]}
+
+
 def test_a_given_list_outranks_class_folders(tmp_path):
     tree(tmp_path, "a/1.jpg", "b/1.jpg", {"all.txt": "b/1.jpg 4\n"})
     with pytest.warns(MindRecordWarning, match=r"no list has them.*a/1\.jpg"):
