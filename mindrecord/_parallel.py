@@ -1,5 +1,7 @@
-"""An ordered map with bounded read-ahead."""
+"""An ordered map with bounded read-ahead, and a safe way to wait for threads."""
 
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,6 +9,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_PATIENCE_SECONDS = 5
 
 
 def map_ahead(
@@ -43,3 +47,15 @@ def map_on_threads(
     """``map`` on threads, which end when the generator does."""
     with ThreadPoolExecutor(workers, "mindrecord") as pool:
         yield from map_ahead(lambda item: pool.submit(function, item), items, ahead or 2 * workers)
+
+
+def wait_briefly(threads: Iterable[threading.Thread]) -> None:
+    """Wait for threads that were told to end, but not for one that is stuck in a user's function.
+
+    The garbage collector may call this on any thread and under any lock, where ``join`` can hang.
+    """
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        if not set(threading.enumerate()).intersection(threads) - {threading.current_thread()}:
+            return
+        time.sleep(0.0001)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mindrecord.dataset import config
+from mindrecord.dataset import config, samplers
 from mindrecord.dataset._batching import BatchInfo
 from mindrecord.dataset._cache import DatasetCache
 from mindrecord.dataset._dataset import Dataset
@@ -11,8 +11,8 @@ from mindrecord.dataset._dataset import zip_datasets as zip  # noqa: F401
 from mindrecord.dataset._mind import MindDataset
 from mindrecord.dataset._order import Shuffle
 from mindrecord.dataset._python import GeneratorDataset, NumpySlicesDataset, PaddedDataset
-from mindrecord.dataset._ranks import DistributedSampler
-from mindrecord.dataset._samplers import (
+from mindrecord.dataset.samplers import (
+    DistributedSampler,
     PKSampler,
     RandomSampler,
     Sampler,
@@ -82,6 +82,7 @@ __all__ = [
     "VOCDataset",
     "WeightedRandomSampler",
     "config",
+    "samplers",
     "text",
     "transforms",
     "vision",

@@ -13,14 +13,14 @@ from mindrecord.dataset import _arguments as check
 from mindrecord.dataset._columns import batches, cells, pad, stack, to_cell
 from mindrecord.dataset._mapping import replaced_names
 from mindrecord.dataset._operator import seed_worker
-from mindrecord.dataset._run import Pass, Progress
+from mindrecord.dataset._run import Crew, Pass, Progress
 from mindrecord.dataset._spans import Chunk, Span, Task, cut, in_groups, joined_task
 from mindrecord.dataset._stage import Stage, check_columns, failure, name_of
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Array, Batch, Ints, objects
 
 #: By column: the shape to pad to, with None for the longest; and the value to pad with.
-PadInfo = Mapping[str, tuple[Sequence[int | None] | None, Any]]
+PadInfo = Mapping[str, tuple[Sequence[int | None] | None, Any] | None]
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,12 @@ class Padding:
 
     def __init__(self, pad_info: PadInfo, names: Sequence[str]) -> None:
         if not isinstance(pad_info, Mapping) or not all(
-            isinstance(rule, tuple | list) and len(rule) == 2 for rule in pad_info.values()
+            rule is None or (isinstance(rule, tuple | list) and len(rule) == 2)
+            for rule in pad_info.values()
         ):
             raise TypeError(f"pad_info must be {{column: (shape, value)}}, not {pad_info!r}.")
         check_columns(list(pad_info), names)
-        self._rules = pad_info or dict.fromkeys(names, (None, None))
+        self._rules = {name: pad_info.get(name) or (None, None) for name in pad_info or names}
 
     def __call__(self, columns: Batch, open_size: int | None = None) -> Batch:
         """``open_size``, if given, stands for each None in a shape."""
@@ -146,11 +147,17 @@ class Batched(Stage):
         return self.inputs[0].progress(current, delivered * self.batch_size)
 
     def spans(self, current: Pass) -> Iterable[Span]:
-        first = 0
+        first, crew = 0, current.run.crew(self, self.workers)
         for rows, size in self._groups(current):
-            batch_count = rows.count // size if self._drop else -(-rows.count // size)
-            yield Span(batch_count, partial(self._plan, current, rows, size, first))
-            first += batch_count
+            whole, rest = divmod(rows.count, size)
+            parts = [(rows, whole, size), (rows.part(whole * size, rows.count), 1, rest)]
+            for part, batch_count, each in parts if rest and not self._drop else parts[:1]:
+                if self._padding or self._mapping:
+                    plan = partial(self._plan_each, current, crew, part, each, first)
+                else:
+                    plan = partial(_plan_together, part, each)
+                yield Span(batch_count, plan)
+                first += batch_count
 
     def _groups(self, current: Pass) -> Iterator[tuple[Span, int]]:
         """Spans of rows, each with the size of the batches that it is cut into."""
@@ -160,20 +167,13 @@ class Batched(Stage):
         sizes = (sizing(BatchInfo(current.epoch, number)) for number in count())
         return cut(spans, (check.integer("A batch's size", size, 1) for size in sizes))
 
-    def _plan(self, current: Pass, rows: Span, size: int, first: int, positions: Ints) -> Task:
-        def members(numbers: Ints) -> Ints:
-            found = (numbers[:, None] * size + np.arange(min(size, rows.count))).ravel()
-            return found if found.max() < rows.count else found[found < rows.count]
-
-        short = rows.count % size and rows.count // size in positions[:-1]
-        if not (self._padding or self._mapping or short):
-            task = rows.plan(members(positions))
-            return lambda: _in_batches(task(), size)
-        run, mapping = current.run, self._mapping
-        apply = mapping and run.bind(self, mapping, self.workers, self._in_processes)
+    def _plan_each(
+        self, current: Pass, crew: Crew, rows: Span, size: int, first: int, positions: Ints
+    ) -> Task:
+        apply = self._mapping and crew.bind(self._mapping, self._in_processes)
 
         def work(number: int, chunk: Chunk) -> Chunk:
-            run.check_open()
+            current.run.check_open()
             columns = self._padding(chunk.columns) if self._padding else chunk.columns
             if apply:
                 columns = apply(chunk, BatchInfo(current.epoch, first + number), current.seed)
@@ -181,10 +181,8 @@ class Batched(Stage):
 
         return joined_task(
             [
-                run.limited(
-                    self, self.workers or None, rows.plan(members(at)), partial(work, int(at[0]))
-                )
-                for at in positions[:, None]
+                crew.after(rows.plan(number * size + np.arange(size)), partial(work, number))
+                for number in positions.tolist()
             ]
         )
 
@@ -265,9 +263,16 @@ def _first_axis(cell: Array) -> int:
     return len(cell) if cell.ndim else 0
 
 
-def _in_batches(chunk: Chunk, size: int) -> Chunk:
-    columns = {name: batches(column, size, name) for name, column in chunk.columns.items()}
-    return Chunk(columns, chunk.places[::size], chunk.rows[::size])
+def _plan_together(rows: Span, size: int, positions: Ints) -> Task:
+    """Several batches from one read."""
+    read = rows.plan((positions[:, None] * size + np.arange(size)).ravel())
+
+    def task() -> Chunk:
+        chunk = read()
+        columns = {name: batches(column, size, name) for name, column in chunk.columns.items()}
+        return chunk[::size].having(columns)
+
+    return task
 
 
 def _as_one_batch(chunk: Chunk, columns: Mapping[str, Any]) -> Chunk:
@@ -275,4 +280,4 @@ def _as_one_batch(chunk: Chunk, columns: Mapping[str, Any]) -> Chunk:
         name: objects([column if isinstance(column, dict) else stack(column, name)])
         for name, column in columns.items()
     }
-    return Chunk(stacked, chunk.places[:1], chunk.rows[:1])
+    return chunk[:1].having(stacked)

@@ -106,25 +106,28 @@ class RowCache:
     def __reduce__(self) -> tuple[Any, ...]:
         return RowCache, (self._megabytes,)
 
-    def plan(self, numbers: Ints, positions: Ints, plan: Callable[[Ints], Task]) -> Task:
-        """The rows with ``numbers``. Those not kept yet are read at their ``positions``."""
-        missing = np.array([number not in self._store for number in numbers.tolist()])
-        read = plan(positions[missing]) if missing.any() else None
+    def plan(self, numbers: Ints, plan: Callable[[Ints], Task]) -> Task:
+        """The rows with ``numbers``. ``plan`` gets the positions of those not kept yet."""
+        missing = np.flatnonzero([number not in self._store for number in numbers.tolist()])
+        read = plan(missing) if len(missing) else None
 
         def task() -> Chunk:
             if read:
                 chunk = read()
-                values = zip(*map(cells, chunk.columns.values()), strict=True)
-                facts = numbers[missing].tolist(), chunk.places.tolist(), chunk.rows.tolist()
-                for number, place, row, own in zip(*facts, values, strict=True):
-                    self._store[number] = place, row, dict(zip(chunk.columns, own, strict=True))
-                if missing.all():
+                self._keep(numbers[missing], chunk)
+                if len(missing) == len(numbers):
                     return chunk
-            places, rows, kept = zip(*[self._store[n] for n in numbers.tolist()], strict=True)
+            *tags, kept = zip(*[self._store[number] for number in numbers.tolist()], strict=True)
             columns = {name: objects([row[name] for row in kept]) for name in kept[0]}
-            return Chunk(columns, np.array(places), np.array(rows))
+            return Chunk(columns, *map(np.array, tags))
 
         return task
+
+    def _keep(self, numbers: Ints, chunk: Chunk) -> None:
+        tags = zip(chunk.places.tolist(), chunk.rows.tolist(), chunk.extra.tolist(), strict=True)
+        rows = zip(*map(cells, chunk.columns.values()), strict=True)
+        for number, tag, row in zip(numbers.tolist(), tags, rows, strict=True):
+            self._store[number] = *tag, dict(zip(chunk.columns, row, strict=True))
 
     def replay(self, read: Callable[[], Iterable[Chunk]]) -> Iterator[Span]:
         """For rows that can only be read in order: keep a whole pass, and then repeat that."""

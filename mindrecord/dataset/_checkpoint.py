@@ -10,6 +10,7 @@ import msgspec
 from mindrecord.dataset import config
 from mindrecord.dataset._batching import Batched
 from mindrecord.dataset._run import Pass, Progress, Run
+from mindrecord.dataset._sequencing import Repeat
 from mindrecord.dataset._sources import Origin, Sampled
 from mindrecord.dataset._stage import Stage
 from mindrecord.errors import UsageError
@@ -139,5 +140,16 @@ def _batch_sizes(stage: Stage) -> list[int]:
 
 
 def _drawn(stage: Stage, current: Pass) -> list[str]:
-    digests = (step.witness(current) for step in stage.walk() if isinstance(step, Sampled))
-    return [digest for digest in digests if digest]
+    """Users' samplers might not draw the same order again."""
+
+    def users(last: Stage) -> list[Sampled]:
+        return [s for s in last.walk() if isinstance(s, Sampled) and s.has_users_sampler]
+
+    if any(
+        users(step) for step in stage.walk() if len(step.inputs) > 1 or isinstance(step, Repeat)
+    ):
+        raise UsageError(
+            "With your own sampler before repeat, concat or zip, no one can check that a resume "
+            "is exact. Loop over the epochs, or give the sampler's rows as a list."
+        )
+    return [step.witness(current) for step in users(stage)]

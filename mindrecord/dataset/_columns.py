@@ -23,6 +23,8 @@ def to_cell(value: Any) -> Any:
         return value
     if isinstance(value, str):
         return _text(value)
+    if isinstance(value, bytes):
+        return np.ndarray((), f"S{len(value)}", value)
     cell = np.asarray(value)
     if cell.dtype == object:
         raise TypeError(f"a {type(value).__name__} cannot be a column's value: {value!r:.60}")
@@ -53,8 +55,8 @@ def concatenate(columns: Sequence[Array]) -> Array:
 
 
 def batches(column: Array, size: int, name: str) -> Array:
-    """A column of batches. Only the last may be short."""
-    if column.dtype != object and len(column) % size == 0:
+    """A column of batches."""
+    if column.dtype != object:
         return column.reshape(len(column) // size, size, *column.shape[1:])
     starts = range(0, len(column), size)
     return objects([stack(column[start : start + size], name) for start in starts])
@@ -76,6 +78,10 @@ def stack(column: Array, name: str) -> Any:
     forms = _forms(items)
     if {(dtype.kind, shape) for dtype, shape in forms} == {("S", (1,))}:
         return _stack_bytes([item.tobytes() for item in items])
+    if {(dtype.kind, shape) for dtype, shape in forms} == {("S", ())} and len(forms) > 1:
+        exact = [item.tobytes() for item in items]
+        if any(item.endswith(b"\0") for item in exact):  # Padding would hide those zeros.
+            return objects(exact)
     # Text of different widths is one type.
     if len({(d.kind if d.kind in "US" else d, shape) for d, shape in forms}) > 1:
         return _stack_unlike(items, forms, name)

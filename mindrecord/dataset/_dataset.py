@@ -20,11 +20,12 @@ from mindrecord.dataset._iterators import (
     visible_names,
 )
 from mindrecord.dataset._mapping import Filter, Map, replaced_names
+from mindrecord.dataset._renaming import Marked, Rearranged
 from mindrecord.dataset._samplers import RandomSampler, SequentialSampler, as_sampler
 from mindrecord.dataset._sequencing import Concat, FlatMap, Mixed, Repeat, Skip, Take, Zip
 from mindrecord.dataset._sources import Sampled
 from mindrecord.dataset._splitting import Resampled, StreamPart, part_sizes, parts, pinned
-from mindrecord.dataset._stage import Rearranged, Stage, check_columns
+from mindrecord.dataset._stage import Stage, check_columns
 from mindrecord.errors import UsageError
 from mindrecord.storage.discovery import PathLike
 
@@ -144,7 +145,7 @@ class Dataset:
             bucket_boundaries,
             bucket_batch_sizes,
             element_length_function,
-            self._padding(pad_info),
+            Padding({} if pad_info is None else pad_info, self._stage.names),
             pad_to_bucket_boundary,
             drop_remainder,
         )
@@ -180,6 +181,12 @@ class Dataset:
         check_columns(old, present)
         names = replaced_names(present, old, new)
         return Dataset(Rearranged(self._stage, "rename", dict(zip(names, present, strict=True))))
+
+    def mark_padding(self, column: str = "is_padding") -> "Dataset":
+        """Add a column that is True in padded rows, and in those repeated to even out ranks."""
+        if any(isinstance(stage, Batched | Bucketed) for stage in self._stage.walk()):
+            raise UsageError("mark_padding marks rows, so it goes before batching.")
+        return Dataset(Marked(self._stage, *check.names("column", column)))
 
     def concat(self, datasets: "Dataset | Sequence[Dataset]") -> "MappableDataset":
         """These rows, and then those of the others."""
@@ -337,23 +344,25 @@ class MappableDataset(Dataset):
 
     def use_sampler(self, new_sampler: Any) -> None:
         """Choose rows by ``new_sampler``, in place of the present one."""
-        self._sampled().use(as_sampler(new_sampler))
+        self._make_sampled().use(as_sampler(new_sampler))
 
     def add_sampler(self, new_sampler: Any) -> None:
         """Let ``new_sampler`` choose among the rows of the present one."""
-        stage = self._sampled()
+        stage = self._make_sampled()
         stage.use(as_sampler(new_sampler)._over(stage.sampler))
 
-    def mark_padding(self, column: str = "is_padding") -> "MappableDataset":
-        """Add a column that is True in padded rows, and in those repeated to even out ranks."""
-        return MappableDataset(self._sampled().marking(*check.names("column", column)))
-
-    def _sampled(self) -> Sampled:
-        if not isinstance(self._stage, Sampled):
-            if self._stage.streams or self._stage.endless:
-                raise UsageError("This dataset can only be read in order, so it takes no sampler.")
-            self._stage = Resampled(self._stage, SequentialSampler(), config.get_seed())
-        return self._stage
+    def _make_sampled(self) -> Sampled:
+        """A concatenation is changed in place, so that pipelines built on it follow."""
+        stage = self._stage
+        if stage.streams or stage.endless:
+            raise UsageError("This dataset can only be read in order, so it takes no sampler.")
+        if isinstance(stage, Concat):
+            if len(stage.inputs) > 1:
+                joined = Concat(*stage.inputs)
+                stage.inputs = (Resampled(joined, SequentialSampler(), config.get_seed()),)
+            stage = stage.inputs[0]
+        assert isinstance(stage, Sampled)
+        return stage
 
 
 def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:
@@ -365,6 +374,6 @@ def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:
 
 def _stages(datasets: Dataset | Sequence[Dataset]) -> list[Stage]:
     listed: Sequence[Any] = datasets if isinstance(datasets, list | tuple) else [datasets]
-    if not all(isinstance(dataset, Dataset) for dataset in listed):
+    if not listed or not all(isinstance(dataset, Dataset) for dataset in listed):
         raise TypeError(f"Expected a dataset or a list of them, not {datasets!r:.60}.")
     return [dataset._stage for dataset in listed]

@@ -11,7 +11,7 @@ from mindrecord.dataset import _arguments as check
 from mindrecord.dataset._cache import RowCache
 from mindrecord.dataset._columns import approximate_bytes, cells, dense, to_cell
 from mindrecord.dataset._operator import Operator, has_drawn, seed_worker, set_place
-from mindrecord.dataset._run import Pass
+from mindrecord.dataset._run import START, Crew, Pass
 from mindrecord.dataset._spans import Chunk, Span, Task, joined_task
 from mindrecord.dataset._stage import RowWise, Stage, check_columns, failure, name_of
 from mindrecord.dataset.transforms._fusing import fused
@@ -63,7 +63,8 @@ class Map(RowWise):
 
     def spans(self, current: Pass) -> Iterable[Span]:
         cache, source = self._cache, self.inputs[0]
-        if cache is None:
+        # After a change of ranks, positions stand for other rows until the epoch ends.
+        if cache is None or current.done != START:
             return self._mapped(current)
         keeping = replace(current, cached=True)
         if source.streams:
@@ -72,13 +73,14 @@ class Map(RowWise):
         return self._through_cache(keeping, cache)
 
     def _mapped(self, current: Pass) -> Iterator[Span]:
+        crew = current.run.crew(self, self.workers)
         for span in self.inputs[0].spans(current):
-            yield Span(span.count, partial(self._plan, current, span))
+            yield Span(span.count, partial(self._plan, current, crew, span))
 
     def _through_cache(self, current: Pass, cache: RowCache) -> Iterator[Span]:
         def plan(span: Span, start: int, positions: Ints) -> Task:
             numbers, places = self.identify(current, start + positions)
-            task = cache.plan(numbers, positions, span.plan)
+            task = cache.plan(numbers, lambda missing: span.plan(positions[missing]))
             return task if places is None else lambda: replace(task(), places=places)
 
         start = 0
@@ -86,9 +88,8 @@ class Map(RowWise):
             yield Span(span.count, partial(plan, span, start))
             start += span.count
 
-    def _plan(self, current: Pass, span: Span, positions: Ints) -> Task:
-        run = current.run
-        transform = run.bind(self, self._transform, self.workers, self._in_processes)
+    def _plan(self, current: Pass, crew: Crew, span: Span, positions: Ints) -> Task:
+        transform = crew.bind(self._transform, self._in_processes)
 
         def work(chunk: Chunk) -> Chunk:
             given = chunk.having({name: chunk.columns[name] for name in self._from})
@@ -105,7 +106,7 @@ class Map(RowWise):
         # A few large rows at a time go through all the maps so far, while they are in the cache.
         size = self._piece_rows
         pieces = [span.plan(positions[at : at + size]) for at in range(0, len(positions), size)]
-        return joined_task([run.limited(self, self.workers, piece, work) for piece in pieces])
+        return joined_task([crew.after(piece, work) for piece in pieces])
 
     def _transform(
         self, check_open: Callable[[], None], chunk: Chunk, key: tuple[int, int, int]
@@ -125,7 +126,8 @@ class Map(RowWise):
                 set_place((*key, place, number))
                 seed_worker(*key, place, number)
                 try:
-                    results.append(operation(*values))
+                    result = operation(*values)
+                    results.append(result if isinstance(operation, Operator) else _own(result))
                 except Exception as error:
                     raise failure(operation, row, error) from error
                 finally:
@@ -166,9 +168,10 @@ class Filter(Stage):
         return f"filter({name_of(self._predicate)}: {', '.join(self._from)})"
 
     def spans(self, current: Pass) -> Iterable[Span]:
+        crew = current.run.crew(self, self.workers)
+
         def plan(span: Span, positions: Ints) -> Task:
-            keep = partial(self._keep, current.run.check_open)
-            return current.run.limited(self, self.workers, span.plan(positions), keep)
+            return crew.after(span.plan(positions), crew.bind(self._keep, in_processes=False))
 
         judged = (Span(span.count, partial(plan, span)) for span in self.inputs[0].spans(current))
         return map(Span.ready, current.run.chunks(judged))
@@ -211,6 +214,13 @@ def _on_batch(operation: Any, columns: Sequence[Values]) -> list[Values] | None:
     arrays = [array for array in map(dense, columns) if array is not None]
     result = operation._on_batch(*arrays) if len(arrays) == len(columns) else None
     return None if result is None else list(result) if isinstance(result, tuple) else [result]
+
+
+def _own(result: Any) -> Any:
+    """A function may return an array that it keeps, and the next one may write to what it gets."""
+    if isinstance(result, tuple):
+        return tuple(map(_own, result))
+    return result.copy() if isinstance(result, np.ndarray) and result.nbytes else result
 
 
 def _as_columns(operation: Any, results: list[Any], rows: Ints) -> list[Values]:

@@ -161,6 +161,8 @@ class _Records(Table):
     def class_column(self, name: str, rows: Ints) -> Array:
         if name in self.names:
             return self.read(rows, [name])[name]
+        if self.padding:
+            raise UsageError(f"Padded rows have no class unless columns_list has {name!r}.")
         return self._read_stored(rows, self._shards.blueprint.schema.select([name]))[name]
 
     def _read_stored(self, rows: Ints, names: Sequence[str]) -> Batch:

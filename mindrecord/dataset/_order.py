@@ -1,12 +1,12 @@
 """Orders of rows, computed a piece at a time. They know nothing of ranks or of reading."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
 
-from mindrecord.format.batch import Ints
+from mindrecord.format.batch import Array, Ints
 from mindrecord.format.permutation import derive_key, permute
 
 _PARTIAL_ROWS = 1_000_000
@@ -32,6 +32,8 @@ class Order:
     size: int
     #: The rows that stand at some positions.
     at: Callable[[Ints], Ints]
+    #: Which of some positions hold a row only because the order has wrapped around.
+    is_extra: Callable[[Ints], Array] | None = None
 
     @staticmethod
     def counting(size: int, start: int = 0, step: int = 1) -> "Order":
@@ -43,10 +45,26 @@ class Order:
 
     def of(self, other: "Order") -> "Order":
         """Take our rows as positions in ``other``."""
-        return Order(self.size, lambda positions: other.at(self.at(positions)))
+
+        def is_extra(positions: Ints) -> Array:
+            return self.extra(positions) | other.extra(self.at(positions))
+
+        wraps = self.is_extra or other.is_extra
+        return Order(self.size, lambda at: other.at(self.at(at)), is_extra if wraps else None)
+
+    def wrapping(self) -> "Order":
+        """Positions past the end start over."""
+        return Order(
+            self.size,
+            lambda positions: self.at(positions % self.size),
+            lambda positions: (positions >= self.size) | self.extra(positions % self.size),
+        )
+
+    def extra(self, positions: Ints) -> Array:
+        return self.is_extra(positions) if self.is_extra else np.zeros(len(positions), bool)
 
     def first(self, count: int | None) -> "Order":
-        return self if count is None else Order(min(count, self.size), self.at)
+        return self if count is None else replace(self, size=min(count, self.size))
 
 
 def permutation(size: int, key: int) -> Order:

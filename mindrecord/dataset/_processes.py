@@ -4,11 +4,14 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.process import BaseProcess
 from typing import Any
 
+from mindrecord._parallel import wait_briefly
 from mindrecord.dataset._operator import own_global_randomness
 from mindrecord.errors import DataError
 
@@ -23,7 +26,9 @@ class Processes:
         others = set(multiprocessing.active_children())
         self._pool = ProcessPoolExecutor(workers, context, _start_worker, (function,))
         self._pool.submit(int)  # Forks them all now, before our threads are at work.
-        self._workers = set(multiprocessing.active_children()) - others
+        workers_made = set(multiprocessing.active_children()) - others
+        #: Also runs when this object is dropped.
+        self.end = weakref.finalize(self, _end, self._pool, workers_made, os.getpid())
 
     @staticmethod
     def allowed() -> bool:
@@ -39,14 +44,18 @@ class Processes:
                 "python_multiprocessing=False runs the same code in this process."
             ) from None
 
-    def end(self) -> None:
-        # Killed while writing a result, a worker would leave the pool waiting for the rest of it.
-        results = self._pool._result_queue
-        for worker in self._workers:
-            worker.kill()
-        if results is not None:
-            results._writer.close()  # type: ignore[attr-defined]
-        self._pool.shutdown(cancel_futures=True)
+
+def _end(pool: ProcessPoolExecutor, workers: Iterable[BaseProcess], owner: int) -> None:
+    if os.getpid() != owner:
+        return
+    # Killed while writing a result, a worker would leave the pool waiting for the rest of it.
+    results, manager = pool._result_queue, pool._executor_manager_thread
+    for worker in workers:
+        worker.kill()
+    if results is not None:
+        results._writer.close()  # type: ignore[attr-defined]
+    pool.shutdown(wait=False, cancel_futures=True)
+    wait_briefly([manager])
 
 
 def _start_worker(function: Callable[..., Any]) -> None:

@@ -1,28 +1,26 @@
 """Datasets of Python objects: ``GeneratorDataset``, ``NumpySlicesDataset``, ``PaddedDataset``."""
 
 import hashlib
-import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
-from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from mindrecord.dataset import _arguments as check
-from mindrecord.dataset._cache import DEFAULT_MEGABYTES, Store
 from mindrecord.dataset._columns import dense, to_cell
 from mindrecord.dataset._dataset import MappableDataset
+from mindrecord.dataset._generators import Generated, Layout
 from mindrecord.dataset._operator import seed_worker
-from mindrecord.dataset._run import Pace, Pass
+from mindrecord.dataset._run import Pass
 from mindrecord.dataset._sampled import TableDataset, choose_sampler
 from mindrecord.dataset._samplers import BuiltinSampler, PKSampler
-from mindrecord.dataset._sources import Origin, TableStage
-from mindrecord.dataset._spans import Chunk, Span, Task
+from mindrecord.dataset._sources import TableStage
+from mindrecord.dataset._spans import Chunk, Task
 from mindrecord.dataset._stage import failure
 from mindrecord.dataset._table import Table
-from mindrecord.errors import DataError, UsageError
+from mindrecord.errors import UsageError
 from mindrecord.format.batch import Array, Batch, Ints, objects
 
 
@@ -58,7 +56,7 @@ class GeneratorDataset(MappableDataset):
             )
         if column_names is None:
             raise UsageError("column_names must be given.")
-        layout = _Layout(check.names("column_names", column_names), column_types)
+        layout = Layout(check.names("column_names", column_names), column_types)
         workers = check.workers(num_parallel_workers)
         if shuffle is not None:
             check.flag("shuffle", shuffle)
@@ -77,7 +75,7 @@ class GeneratorDataset(MappableDataset):
             raise TypeError(f"source must be callable, iterable or indexable, not {source!r:.60}.")
         if not (sampler is None and num_shards is None and shard_id is None):
             raise UsageError("A sampler or shards need a source with __len__ and __getitem__.")
-        super().__init__(_Generated(source, layout, check.count_or_all("num_samples", num_samples)))
+        super().__init__(Generated(source, layout, check.count_or_all("num_samples", num_samples)))
 
 
 class NumpySlicesDataset(TableDataset):
@@ -156,48 +154,23 @@ class _Arrays(Table):
         return _digest_of(self._columns.values())
 
 
-class _Layout:
-    """Turns the rows that users' code gives into columns."""
-
-    def __init__(self, names: tuple[str, ...], types: Sequence[Any] | None) -> None:
-        self.names = names
-        self._types = None if types is None else [np.dtype(kind) for kind in types]
-        if self._types is not None and len(self._types) != len(names):
-            raise UsageError(f"There are {len(self._types)} column_types for {len(names)} columns.")
-
-    def cells(self, row: Any) -> list[Any]:
-        """Copies, as a generator may fill the same array again."""
-        values = row if isinstance(row, tuple | list) else (row,)
-        if len(values) != len(self.names):
-            raise ValueError(f"it gave {len(values)} values for the columns {list(self.names)}")
-        made = [
-            value.copy() if isinstance(value, np.ndarray) else to_cell(value) for value in values
-        ]
-        for name, cell, wanted in zip(self.names, made, self._types or (), strict=False):
-            found = np.asarray(cell).dtype
-            if found != wanted and not (wanted.kind in "US" and found.kind == wanted.kind):
-                raise TypeError(f"column {name!r} is {found}, but column_types says {wanted}")
-        return made
-
-    def columns(self, rows: Sequence[list[Any]]) -> Batch:
-        return {name: objects([row[n] for row in rows]) for n, name in enumerate(self.names)}
-
-
 class _Items(Table):
-    def __init__(self, source: Any, layout: _Layout) -> None:
+    def __init__(self, source: Any, layout: Layout) -> None:
         self.names, self._source, self._layout = layout.names, source, layout
 
     def __len__(self) -> int:
         return len(self._source)
 
     def read(self, rows: Ints, names: Sequence[str]) -> Batch:
-        return self.call(lambda: None, rows, ())
+        return self.call(lambda: None, rows, rows, ())
 
-    def call(self, check_open: Callable[[], None], rows: Ints, key: tuple[int, ...]) -> Batch:
+    def call(
+        self, check_open: Callable[[], None], rows: Ints, places: Ints, key: tuple[int, ...]
+    ) -> Batch:
         made = []
-        for row in rows.tolist():
+        for row, place in zip(rows.tolist(), places.tolist(), strict=True):
             check_open()
-            seed_worker(*key, row)
+            seed_worker(*key, place)
             try:
                 made.append(self._layout.cells(self._source[row]))
             except Exception as error:
@@ -222,104 +195,19 @@ class _Indexed(TableStage):
         super().__init__(items, sampler, workers)
         self._items, self._in_processes = items, in_processes
 
-    def _plan(self, current: Pass) -> Callable[[Ints], Task]:
-        run = current.run
+    def reader(self, current: Pass) -> Callable[[Chunk], Task]:
+        crew, key = current.run.crew(self, self.workers), (current.seed, current.epoch)
 
-        def plan(rows: Ints) -> Task:
-            call = run.bind(self, self._items.call, self.workers, self._in_processes)
+        def read(blank: Chunk) -> Task:
+            call = crew.bind(self._items.call, self._in_processes)
+            return crew.after(lambda: blank, lambda c: c.having(call(c.rows, c.places, key)))
 
-            def fill(chunk: Chunk) -> Chunk:
-                return chunk.having(call(rows, (current.seed, current.epoch)))
-
-            return run.limited(self, self.workers, lambda: Chunk({}, rows, rows), fill)
-
-        return plan
-
-
-class _Generated(Origin):
-    """Runs the user's generator on the thread that iterates, a growing number of rows at a time."""
-
-    needs_values = True
-
-    def __init__(self, source: Any, layout: _Layout, limit: int | None) -> None:
-        super().__init__()
-        self._source, self._layout, self._limit = source, layout, limit
-        self._recording: _Recording | None = None
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self._layout.names
-
-    def fingerprint(self) -> None:
-        return None
-
-    def describe(self) -> str:
-        return "generator"
-
-    def spans(self, current: Pass) -> Iterable[Span]:
-        # Parts of a split must see the same rows, and a generator may well shuffle.
-        if _runs_once(self._source) or current.pinned_key is not None:
-            self._recording = self._recording or _Recording(self._chunks())
-            return map(Span.ready, self._recording)
-        return map(Span.ready, self._chunks())
-
-    def _chunks(self) -> Iterator[Chunk]:
-        source, pace = self._source, Pace()
-        rows = islice(iter(source) if isinstance(source, Iterable) else source(), self._limit)
-        faults: list[DataError] = []
-
-        def gather() -> Chunk:
-            made = []
-            try:
-                for row in islice(rows, pace.rows):
-                    made.append(self._layout.cells(row))
-            except Exception as error:
-                faults.append(failure(source, first + len(made), error))
-                faults[0].__cause__ = error
-            places = np.arange(first, first + len(made))
-            return Chunk(self._layout.columns(made), places, places)
-
-        first = 0
-        while not faults and len(chunk := pace.measure(gather)):
-            first += len(chunk)
-            yield chunk
-        if faults:
-            raise faults[0]
-
-
-class _Recording:
-    """Chunks that are made once, and can be read many times."""
-
-    def __init__(self, chunks: Iterator[Chunk]) -> None:
-        self._chunks = chunks
-        self._store = Store(DEFAULT_MEGABYTES * 2**20)
-        self._fault: BaseException | None = None
-
-    def __iter__(self) -> Iterator[Chunk]:
-        for number in count():
-            if number in self._store:
-                yield self._store[number]
-                continue
-            if self._fault:
-                raise self._fault  # The generator is over; it must not look complete.
-            try:
-                chunk = self._store[number] = next(self._chunks)
-            except StopIteration:
-                return
-            except BaseException as error:
-                self._fault = error
-                raise
-            yield chunk
+        return read
 
 
 def _only_iterates(source: Any) -> bool:
     """PyTorch's ``IterableDataset`` inherits a ``__getitem__`` that only raises."""
     return any(base.__name__ == "IterableDataset" for base in type(source).__mro__)
-
-
-def _runs_once(source: Any) -> bool:
-    """An iterator class that is written in Python is expected to rewind in ``__iter__``."""
-    return isinstance(source, Iterator) and not inspect.isfunction(type(source).__iter__)
 
 
 def _sliceable(data: Any) -> Array:
@@ -340,4 +228,6 @@ def _digest_of(arrays: Iterable[Any]) -> str:
             summary.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         elif array.ndim:
             summary.update(_digest_of(array).encode())
+        elif isinstance(item := array.item(), dict):
+            summary.update(_digest_of([*item, *item.values()]).encode())
     return summary.hexdigest()

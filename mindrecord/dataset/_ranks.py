@@ -77,17 +77,17 @@ class DistributedSampler(BuiltinSampler):
         elif self.offset < 0:
             share = Order.counting(each, done + rank, ranks)
         else:
-            firsts = [(other - self.offset) % ranks for other in range(rank + 1)]
-            *before, own = [len(range(first, size, ranks)) for first in firsts]
-            share = Order.counting(
-                own, *((sum(before), 1) if is_mindrecord else (firsts[-1], ranks))
-            )
+            # A stride that is rotated by the offset. MindRecord files get runs of the same lengths.
+            strides = [range((r - self.offset) % ranks, size, ranks) for r in range(rank + 1)]
+            *before, own = strides
+            share = Order.counting(len(own), own.start, ranks)
+            if is_mindrecord:
+                share = Order.counting(len(own), sum(map(len, before)))
         return share.first(self.num_samples)
 
     def _choose(self, population: Population, key: int) -> Order:
         whole = self._whole(population, key)
-        share = self._share(whole.size, population.is_mindrecord)
-        return Order(share.size, lambda positions: whole.at(share.at(positions) % whole.size))
+        return self._share(whole.size, population.is_mindrecord).of(whole.wrapping())
 
     def _describe(self) -> str:
         return describe_call(

@@ -8,10 +8,11 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from mindrecord._parallel import map_ahead
+from mindrecord._parallel import map_ahead, wait_briefly
 from mindrecord.dataset import config
 from mindrecord.dataset._spans import Chunk, Span, Task
 from mindrecord.format.batch import Ints
@@ -20,7 +21,8 @@ from mindrecord.format.permutation import derive_key
 if TYPE_CHECKING:
     from mindrecord.dataset._processes import Processes
 
-_THREAD_NAME = "mindrecord"
+#: Seeds from here up come by chance. Those that users set are below it.
+CHANCE_SEEDS = 2**32
 
 
 class Progress(NamedTuple):
@@ -51,7 +53,11 @@ class Pass:
 
     @property
     def order_key(self) -> int:
-        return derive_key(self.seed, self.epoch) if self.pinned_key is None else self.pinned_key
+        """As in MindSpore, only a chosen seed shuffles the inputs of a zip alike."""
+        if self.pinned_key is not None:
+            return self.pinned_key
+        branch = [self.branch] if self.seed >= CHANCE_SEEDS else []
+        return derive_key(self.seed, self.epoch, *branch)
 
     def on(self, run: "Run") -> "Pass":
         return replace(self, run=run)
@@ -86,8 +92,9 @@ class Run:
         self.workers = workers
         self._closed = False
         self._owner = os.getpid()
-        self._threads: dict[object, ThreadPoolExecutor] = {}
-        self._processes: dict[object, Processes] = {}
+        self._crews: WeakValueDictionary[object, Crew] = WeakValueDictionary()
+        self._threads: list[threading.Thread] = []
+        self.pool = self.new_pool(workers)
 
     def __enter__(self) -> "Run":
         return self
@@ -96,14 +103,23 @@ class Run:
         self._closed = True
         if os.getpid() != self._owner:
             return
-        for pool in self._threads.values():
-            pool.shutdown(wait=False, cancel_futures=True)
-        for processes in self._processes.values():
-            processes.end()
-        # The garbage collector may bring us here on a worker, which cannot wait for itself.
-        if not threading.current_thread().name.startswith(_THREAD_NAME):
-            for pool in self._threads.values():
-                pool.shutdown()
+        self.pool.shutdown(wait=False, cancel_futures=True)
+        for crew in list(self._crews.values()):
+            crew.dismiss()
+        wait_briefly(self._threads)
+
+    def crew(self, stage: object, workers: int | None) -> "Crew":
+        """A stage's own workers. They leave early if none of its spans or tasks is left."""
+        size = min(workers or self.workers, self.workers)
+        return self._crews.get(stage) or self._crews.setdefault(stage, Crew(self, size))
+
+    def new_pool(self, workers: int) -> ThreadPoolExecutor:
+        threads = self._threads
+
+        def enlist() -> None:
+            threads.append(threading.current_thread())
+
+        return ThreadPoolExecutor(workers, "mindrecord", enlist)
 
     def check_open(self) -> None:
         """Lets a long task end early once nobody waits for it."""
@@ -112,7 +128,7 @@ class Run:
 
     def chunks(self, spans: Iterable[Span]) -> Generator[Chunk, None, None]:
         """Read spans on the threads, in order. An error arrives after the rows before it."""
-        pace, pool = Pace(), self._pool(None, self.workers)
+        pace = Pace()
 
         def parts() -> Iterator[tuple[Span, Ints]]:
             for span in spans:
@@ -129,37 +145,46 @@ class Run:
                 return _up_to_error(span, positions, error)
 
         def submit(part: tuple[Span, Ints]) -> Future[Iterable[Chunk]]:
-            return pool.submit(attempt, part[0].plan(part[1]), *part)
+            return self.pool.submit(attempt, part[0].plan(part[1]), *part)
 
         ahead = min(config.get_prefetch_size(), 2 * self.workers)
         for chunks in map_ahead(submit, parts(), ahead):
             yield from chunks
 
-    def limited(
-        self, owner: object, workers: int | None, task: Task, work: Callable[[Chunk], Chunk]
-    ) -> Task:
-        """``work(task())``, with at most ``workers`` calls at a time, started in order."""
-        if workers is None or workers >= self.workers:
+
+class Crew:
+    """Calls a user's function, on fewer threads than the run has or in processes."""
+
+    def __init__(self, run: Run, size: int) -> None:
+        self._run, self._size = run, size
+        self._lane = run.new_pool(size) if size < run.workers else None
+        self._processes: Processes | None = None
+
+    def after(self, task: Task, work: Callable[[Chunk], Chunk]) -> Task:
+        """``work(task())``. On a lane of its own, calls start in the order of planning."""
+        if self._lane is None:
             return lambda: work(task())
-        before = self._pool(None, self.workers).submit(task)
-        return self._pool(owner, workers).submit(lambda: work(before.result())).result
+        before = self._run.pool.submit(task)
+        result = self._lane.submit(lambda: work(before.result()))
+        return partial(self._wait, result)
 
-    def bind(
-        self, owner: object, function: Callable[..., Any], workers: int | None, in_processes: bool
-    ) -> Callable[..., Any]:
-        """``function`` with ``check_open`` as its first argument, here or in worker processes."""
-        if in_processes:
+    def bind(self, function: Callable[..., Any], in_processes: bool) -> Callable[..., Any]:
+        """``function`` with ``Run.check_open`` as its first argument, here or in the processes."""
+        if in_processes and self._processes is None:
             from mindrecord.dataset._processes import Processes
-        if not (in_processes and Processes.allowed()):
-            return partial(function, self.check_open)
-        if owner not in self._processes:
-            self._processes[owner] = Processes(function, min(workers or self.workers, self.workers))
-        return self._processes[owner].call
 
-    def _pool(self, owner: object, workers: int) -> ThreadPoolExecutor:
-        if owner not in self._threads:
-            self._threads[owner] = ThreadPoolExecutor(workers, _THREAD_NAME)
-        return self._threads[owner]
+            self._processes = Processes(function, self._size) if Processes.allowed() else None
+        return self._processes.call if self._processes else partial(function, self._run.check_open)
+
+    def dismiss(self) -> None:
+        if self._lane:
+            self._lane.shutdown(wait=False, cancel_futures=True)
+        if self._processes:
+            self._processes.end()
+
+    def _wait(self, result: Future[Chunk]) -> Chunk:
+        """A method, so that the crew lasts as long as its tasks."""
+        return result.result()
 
 
 def _up_to_error(span: Span, positions: Ints, error: Exception) -> Iterator[Chunk]:

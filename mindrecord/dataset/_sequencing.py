@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from itertools import count as counting
+from operator import or_
 from typing import Any
 
 from mindrecord.dataset import _arguments as check
@@ -99,8 +101,10 @@ class Repeat(Stage):
 
     def size(self, current: Pass) -> int:
         source = self.inputs[0]
-        if self.laps and source.has_one_size and current.done == START:
-            return self.laps * source.size(self._lap(current, 0))
+        if self.laps and current.done == START:
+            first = source.size(self._lap(current, 0))  # Counting may show that sizes vary.
+            if source.has_one_size:
+                return self.laps * first
         return sum(source.size(inner) for _, inner in self._laps(current))
 
     def spans(self, current: Pass) -> Iterable[Span]:
@@ -140,7 +144,9 @@ class Repeat(Stage):
 
 class Concat(Stage):
     def __init__(self, *sources: Stage) -> None:
-        super().__init__(*sources)
+        # Flat, so that a sum of many datasets does not nest as deep.
+        parts = (source.inputs if isinstance(source, Concat) else [source] for source in sources)
+        super().__init__(*chain.from_iterable(parts))
         for source in sources:
             if set(source.names) != set(self.names):
                 raise UsageError(f"Cannot concat columns {self.names} and {source.names}.")
@@ -248,6 +254,7 @@ def _side_by_side(sides: list[Span], positions: Ints) -> Task:
 
     def task() -> Chunk:
         chunks = [task() for task in tasks]
-        return chunks[0].having({n: column for c in chunks for n, column in c.columns.items()})
+        columns = {name: column for chunk in chunks for name, column in chunk.columns.items()}
+        return replace(chunks[0], columns=columns, extra=reduce(or_, (c.extra for c in chunks)))
 
     return task

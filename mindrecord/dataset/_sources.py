@@ -2,9 +2,7 @@
 
 import secrets
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from copy import copy
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import numpy as np
 
@@ -12,15 +10,16 @@ from mindrecord.dataset import config
 from mindrecord.dataset._cache import RowCache
 from mindrecord.dataset._order import Order
 from mindrecord.dataset._ranks import DistributedSampler
-from mindrecord.dataset._run import Pass, Progress
+from mindrecord.dataset._run import CHANCE_SEEDS, Pass, Progress
 from mindrecord.dataset._samplers import BuiltinSampler, Population, RandomSampler, Sampler
 from mindrecord.dataset._spans import Chunk, Span, Task
 from mindrecord.dataset._stage import Stage
 from mindrecord.dataset._table import Table
-from mindrecord.errors import UsageError
 from mindrecord.format.batch import Ints
 from mindrecord.format.header import digest
 from mindrecord.format.permutation import derive_key
+
+_REMEMBERED_LAPS = 256
 
 
 class Origin(Stage):
@@ -30,52 +29,38 @@ class Origin(Stage):
         super().__init__()
         self.chosen_seed = config._seed
         self.resumed_seed: int | None = None
-        self.chance_seed = secrets.randbits(32)
+        self.chance_seed = CHANCE_SEEDS + secrets.randbits(32)
 
     @abstractmethod
     def fingerprint(self) -> str | None:
         """None if nothing says that it will give the same rows again."""
 
 
-@dataclass(frozen=True)
-class Draw:
-    """An epoch's order of rows, and this rank's positions in it."""
-
-    whole: Order
-    share: Order
-
-    def rows(self, positions: Ints) -> Ints:
-        return self.whole.at(self.share.at(positions) % self.whole.size)
-
-
 class Sampled(Stage):
     """Rows in the order of a chain of samplers."""
 
-    sampler: BuiltinSampler
-    #: The name of a column that marks padded and wrapped rows, if one is wanted.
-    mark: str | None = None
     #: How many of the population's last rows are padding.
     padding = 0
-    _drawn: tuple[object, Order] | None = None
+
+    def __init__(self, sampler: BuiltinSampler, *inputs: Stage) -> None:
+        super().__init__(*inputs)
+        self.sampler = sampler
+        self._drawn: dict[Hashable, Order] = {}
 
     @abstractmethod
     def population(self, current: Pass) -> Population: ...
 
     @abstractmethod
-    def reader(self, current: Pass) -> Callable[[Ints], Task]:
-        """Plans the reading of rows of the population."""
-
-    @property
-    def data_names(self) -> tuple[str, ...]:
-        return super().names
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (*self.data_names, self.mark) if self.mark else self.data_names
+    def reader(self, current: Pass) -> Callable[[Chunk], Task]:
+        """Plans the reading of a chunk that has no columns yet."""
 
     @property
     def ranks(self) -> int:
         return max(sampler._ranks for sampler in self.sampler._chain())
+
+    @property
+    def has_users_sampler(self) -> bool:
+        return any(isinstance(sampler, Sampler) for sampler in self.sampler._chain())
 
     @property
     def shuffled(self) -> bool:
@@ -91,18 +76,11 @@ class Sampled(Stage):
 
     @property
     def has_one_size(self) -> bool:
-        return not self._is_users
+        return not self.has_users_sampler
 
     def use(self, sampler: BuiltinSampler) -> None:
-        self.sampler, self._drawn = sampler, None
+        self.sampler, self._drawn = sampler, {}
         self.revision += 1
-
-    def marking(self, name: str) -> "Sampled":
-        if name in self.names:
-            raise UsageError(f"There is a column {name!r} already.")
-        marked = copy(self)
-        marked.mark = name
-        return marked
 
     def describe(self) -> str:
         steps = [sampler._describe() for sampler in self.sampler._chain()]
@@ -110,68 +88,64 @@ class Sampled(Stage):
         return f"{order}({', '.join(self.names)})"
 
     def size(self, current: Pass) -> int:
-        return self._draw(current).share.size
+        return self._order(current).size
 
     def spans(self, current: Pass) -> Iterable[Span]:
-        draw, read = self._draw(current), self.reader(current)
-        real_rows = self.population(current).size - self.padding
-
-        def plan(positions: Ints) -> Task:
-            rows = draw.rows(positions)
-            task, places = read(rows), self._places(current, positions)
-
-            def placed() -> Chunk:
-                chunk = task()
-                if not self.mark:
-                    return Chunk(chunk.columns, places, chunk.rows)
-                extra = (draw.share.at(positions) >= draw.whole.size) | (rows >= real_rows)
-                return Chunk({**chunk.columns, self.mark: extra}, places, chunk.rows)
-
-            return placed
-
-        return [Span(draw.share.size, plan)]
+        read, blank = self.reader(current), self._blanks(current)
+        return [Span(self.size(current), lambda positions: read(blank(positions)))]
 
     def progress(self, current: Pass, delivered: int) -> Progress | None:
         top, *below = self.sampler._chain()
         elastic = not isinstance(top, DistributedSampler) or top._is_elastic
-        if not elastic or any(sampler._ranks > 1 for sampler in below) or self._is_users:
+        if not elastic or any(sampler._ranks > 1 for sampler in below) or self.has_users_sampler:
             return None
         rows = current.done.rows + delivered * self.ranks
-        return Progress(0, min(rows, self._draw(current).whole.size))
+        return Progress(0, min(rows, self._whole(current).size))
 
     def identify(self, current: Pass, positions: Ints) -> tuple[Ints, Ints | None]:
-        if self.mark:
-            raise UsageError("A cache cannot follow mark_padding, whose marks move in each epoch.")
-        return self._draw(current).rows(positions), self._places(current, positions)
+        blank = self._blanks(current)(positions)
+        return 2 * blank.rows + blank.extra, blank.places
 
-    def witness(self, current: Pass) -> str | None:
-        """A digest of the order, if users' code draws it and so might not draw it again."""
-        if not self._is_users:
-            return None
-        whole = self._draw(current).whole
+    def witness(self, current: Pass) -> str:
+        """A digest of the epoch's order."""
+        whole = self._whole(current)
         return digest(whole.at(np.arange(whole.size)).data)
 
+    def forget_epoch(self) -> None:
+        self._drawn = {}
+
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_drawn": None}
+        return {**super().__getstate__(), "_drawn": {}}
 
-    @property
-    def _is_users(self) -> bool:
-        return any(isinstance(sampler, Sampler) for sampler in self.sampler._chain())
-
-    def _places(self, current: Pass, positions: Ints) -> Ints:
+    def _blanks(self, current: Pass) -> Callable[[Ints], Chunk]:
+        order, ranks = self._order(current), self.ranks
         rank: int = max(getattr(sampler, "shard_id", 0) for sampler in self.sampler._chain())
-        return positions * self.ranks + (current.done.rows + rank)
+        real_rows = self.population(current).size - self.padding
 
-    def _draw(self, current: Pass) -> Draw:
-        top, population, done = self.sampler, self.population(current), current.done.rows
-        # Remembered, as it may be costly, and a user's sampler must run once for size and rows.
-        occasion = current.order_key, *map(id, top._chain())
-        if self._drawn is None or self._drawn[0] != occasion:
-            self._drawn = occasion, _whole_order(top, population, current.order_key)
-        whole = self._drawn[1]
-        if isinstance(top, DistributedSampler):
-            return Draw(whole, top._share(whole.size, population.is_mindrecord, done))
-        return Draw(whole, Order.counting(whole.size - done, done))
+        def blank(positions: Ints) -> Chunk:
+            rows, places = order.at(positions), positions * ranks + (current.done.rows + rank)
+            return Chunk({}, places, rows, order.extra(positions) | (rows >= real_rows))
+
+        return blank
+
+    def _order(self, current: Pass) -> Order:
+        """This rank's rows."""
+        top, whole, done = self.sampler, self._whole(current), current.done.rows
+        if not isinstance(top, DistributedSampler):
+            return Order.counting(whole.size - done, done).of(whole) if done else whole
+        is_mindrecord = self.population(current).is_mindrecord
+        return top._share(whole.size, is_mindrecord, done).of(whole.wrapping())
+
+    def _whole(self, current: Pass) -> Order:
+        """The order before dealing. It is remembered, because it may be costly to draw."""
+        occasion = current.order_key, *map(id, self.sampler._chain())
+        if occasion not in self._drawn:
+            # A user's sampler must run just once for each lap, even if the laps are counted first.
+            if len(self._drawn) >= (_REMEMBERED_LAPS if self.has_users_sampler else 1):
+                del self._drawn[next(iter(self._drawn))]
+            population = self.population(current)
+            self._drawn[occasion] = _whole_order(self.sampler, population, current.order_key)
+        return self._drawn[occasion]
 
 
 def _whole_order(top: BuiltinSampler, population: Population, key: int) -> Order:
@@ -198,12 +172,12 @@ class TableStage(Sampled, Origin):
         workers: int | None,
         cache: RowCache | None = None,
     ) -> None:
-        super().__init__()
-        self.table, self.sampler, self.workers, self._cache = table, sampler, workers, cache
+        super().__init__(sampler)
+        self.table, self.workers, self._cache = table, workers, cache
         self.padding = table.padding
 
     @property
-    def data_names(self) -> tuple[str, ...]:
+    def names(self) -> tuple[str, ...]:
         return self.table.names
 
     @property
@@ -218,10 +192,15 @@ class TableStage(Sampled, Origin):
         starts = np.array([0, len(table)]) if table.file_starts is None else table.file_starts
         return Population(starts, table.class_column, table.resident_files, table.is_mindrecord)
 
-    def reader(self, current: Pass) -> Callable[[Ints], Task]:
-        plan, cache = self._plan(current), self._cache
-        return plan if cache is None else lambda rows: cache.plan(rows, rows, plan)
+    def reader(self, current: Pass) -> Callable[[Chunk], Task]:
+        names, cache = self.table.names, self._cache
 
-    def _plan(self, current: Pass) -> Callable[[Ints], Task]:
-        names = self.table.names
-        return lambda rows: lambda: Chunk(self.table.read(rows, names), rows, rows)
+        def read(blank: Chunk) -> Task:
+            return lambda: blank.having(self.table.read(blank.rows, names))
+
+        def read_or_recall(blank: Chunk) -> Task:
+            assert cache is not None
+            task = cache.plan(blank.rows, lambda missing: read(blank[missing]))
+            return lambda: blank.having(task().columns)
+
+        return read if cache is None else read_or_recall

@@ -6,13 +6,13 @@ rows becomes one task. After ``batch``, a "row" is a batch.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from mindrecord.dataset._columns import approximate_bytes, concatenate
-from mindrecord.format.batch import Batch, Ints
+from mindrecord.format.batch import Array, Batch, Ints
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,18 @@ class Chunk:
     places: Ints
     #: Each row's number in its source, for messages.
     rows: Ints
+    #: Whether each row is padding, or is repeated to even out the ranks.
+    extra: Array
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, which: Ints | slice) -> "Chunk":
         columns = {name: column[which] for name, column in self.columns.items()}
-        return Chunk(columns, self.places[which], self.rows[which])
+        return Chunk(columns, self.places[which], self.rows[which], self.extra[which])
 
     def having(self, columns: Batch) -> "Chunk":
-        return replace(self, columns=columns)
+        return Chunk(columns, self.places, self.rows, self.extra)
 
     @property
     def approximate_bytes(self) -> int:
@@ -46,6 +48,7 @@ class Chunk:
             {name: concatenate([chunk.columns[name] for chunk in chunks]) for name in names},
             np.concatenate([chunk.places for chunk in chunks]),
             np.concatenate([chunk.rows for chunk in chunks]),
+            np.concatenate([chunk.extra for chunk in chunks]),
         )
 
 

@@ -12,7 +12,7 @@ from mindrecord.dataset._columns import concatenate, stack
 from mindrecord.dataset._run import Pass, Progress
 from mindrecord.dataset._samplers import BuiltinSampler, Population
 from mindrecord.dataset._sources import Sampled
-from mindrecord.dataset._spans import Span, Task, join
+from mindrecord.dataset._spans import Chunk, Span, Task, join
 from mindrecord.dataset._stage import Stage, check_columns
 from mindrecord.errors import UsageError
 from mindrecord.format.batch import Array, Ints
@@ -76,8 +76,8 @@ class Resampled(Sampled):
     def __init__(
         self, source: Stage, sampler: BuiltinSampler, seed: int, part: Part | None = None
     ) -> None:
-        super().__init__(source)
-        self.sampler, self._seed, self._part = sampler, seed, part
+        super().__init__(sampler, source)
+        self._seed, self._part = seed, part
         self.ends_early = part is not None
 
     def describe(self) -> str:
@@ -87,13 +87,23 @@ class Resampled(Sampled):
         size = self._part.size if self._part else self.inputs[0].size(pinned(current, self._seed))
         return Population(np.array([0, size]), partial(self._column, current))
 
-    def reader(self, current: Pass) -> Callable[[Ints], Task]:
+    def reader(self, current: Pass) -> Callable[[Chunk], Task]:
+        span = self._span(current)
+
+        def read(blank: Chunk) -> Task:
+            return span.then(
+                lambda chunk: replace(chunk, places=blank.places, extra=chunk.extra | blank.extra)
+            ).plan(blank.rows)
+
+        return read
+
+    def _span(self, current: Pass) -> Span:
         whole = join(list(self.inputs[0].spans(pinned(current, self._seed))))
-        return (whole.select(self._part.size, self._part.at) if self._part else whole).plan
+        return whole.select(self._part.size, self._part.at) if self._part else whole
 
     def _column(self, current: Pass, name: str, rows: Ints) -> Array:
-        check_columns([name], self.data_names)
-        chosen = Span(0, self.reader(current)).select(len(rows), rows.__getitem__)
+        check_columns([name], self.names)
+        chosen = self._span(current).select(len(rows), rows.__getitem__)
         column = concatenate([chunk.columns[name] for chunk in current.run.chunks([chosen])])
         return np.asarray(stack(column, name))
 

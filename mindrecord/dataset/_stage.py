@@ -2,11 +2,11 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mindrecord.dataset._run import Pass, Progress
-from mindrecord.dataset._spans import Chunk, Span
+from mindrecord.dataset._spans import Span
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Ints
 
@@ -22,7 +22,9 @@ class Stage(ABC):
     def __init__(self, *inputs: "Stage") -> None:
         self.inputs = inputs
         #: When its epoch was last set, and to what. The latest in a pipeline holds.
-        self.clock = 0, 0
+        self._clock = 0, 0
+        #: The same, for passes that other processes make.
+        self._followed: Callable[[], tuple[int, int]] | None = None
         self.revision = 0
         self._counted: tuple[Hashable, int] | None = None
 
@@ -78,10 +80,10 @@ class Stage(ABC):
 
     def identify(self, current: Pass, positions: Ints) -> tuple[Ints, Ints | None]:
         """Numbers that stay with the rows in every epoch; and their places, if those move."""
-        if self.shuffled:
+        if self.shuffled or not self.has_one_size:
             raise UsageError(
-                f"A cache cannot follow {self.describe()} on shuffled rows, which differ from "
-                "epoch to epoch. Put the cache earlier."
+                f"A cache cannot follow {self.describe()} here, as its rows differ from epoch to "
+                "epoch. Put the cache earlier."
             )
         return positions, None
 
@@ -92,18 +94,37 @@ class Stage(ABC):
         yield self
 
     @property
+    def clock(self) -> tuple[int, int]:
+        return max(self._clock, self._followed()) if self._followed else self._clock
+
+    @property
     def epoch(self) -> int:
         return max(stage.clock for stage in self.walk())[1]
 
     def set_epoch(self, epoch: int) -> None:
-        for stage in self.walk():
-            stage.clock = time.monotonic_ns(), epoch
+        for stage in self._in_step():
+            stage._clock = time.monotonic_ns(), epoch
 
     def finish_epoch(self, epoch: int) -> None:
-        """Move the inputs on too, so that a pipeline built anew for each epoch reshuffles."""
-        self.clock = time.monotonic_ns(), epoch + 1
+        for stage in self._in_step():
+            stage.forget_epoch()
+        self.set_epoch(epoch + 1)
+
+    def forget_epoch(self) -> None:  # noqa: B027
+        """Drop what was remembered for a pass that is over."""
+
+    def follow(self, clock: Callable[[], tuple[int, int]]) -> None:
+        for stage in self._in_step():
+            stage._clock, stage._followed = stage.clock, clock
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_clock": self.clock, "_followed": None}
+
+    def _in_step(self) -> Iterator["Stage"]:
+        """Inputs share the epoch, so that a pipeline built anew for each one reshuffles."""
+        yield self
         for stage in () if self.ends_early else self.inputs:
-            stage.finish_epoch(epoch)
+            yield from stage._in_step()
 
     def _occasion(self, current: Pass) -> Hashable:
         revisions = tuple(stage.revision for stage in self.walk())
@@ -127,27 +148,6 @@ class RowWise(Stage):
 
     def identify(self, current: Pass, positions: Ints) -> tuple[Ints, Ints | None]:
         return self.inputs[0].identify(current, positions)
-
-
-class Rearranged(RowWise):
-    """Columns chosen, ordered and named anew: ``{new name: old name}``."""
-
-    def __init__(self, source: Stage, verb: str, origins: Mapping[str, str]) -> None:
-        super().__init__(source)
-        self._verb, self._origins = verb, origins
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self._origins)
-
-    def describe(self) -> str:
-        return f"{self._verb}({', '.join(self._origins)})"
-
-    def spans(self, current: Pass) -> Iterable[Span]:
-        return (span.then(self._rearrange) for span in self.inputs[0].spans(current))
-
-    def _rearrange(self, chunk: Chunk) -> Chunk:
-        return chunk.having({new: chunk.columns[old] for new, old in self._origins.items()})
 
 
 def check_columns(names: Sequence[str], known: Sequence[str]) -> None:

@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import numpy as np
@@ -274,6 +275,7 @@ def test_a_users_sampler_runs_once_for_size_and_rows():
 
     data = mind(sampler=Growing())
     assert [ids(data), ids(data)] == [[0], [0, 1]]
+    assert ids(mind(sampler=Growing()).repeat(2)) == [0, 0, 1]
 
 
 def test_a_concat_takes_a_sampler():
@@ -327,3 +329,41 @@ def test_other_refusals():
         ds.PKSampler(2, num_class=3)
     with pytest.raises(TypeError, match="True or False"):
         slices(shuffle=ds.Shuffle.GLOBAL)
+
+
+def marks(data):
+    return [row["is_padding"] for row in table(data.mark_padding())]
+
+
+def test_marks_follow_their_rows():
+    joined = slices(shuffle=False) + ds.PaddedDataset([{"id": -1}])
+    derived = joined.map(abs, cache=True)
+    joined.use_sampler(ds.DistributedSampler(5, 0, False))
+    assert marks(derived) == marks(derived) == [False, False, True]
+    share = mind(shuffle=False, num_shards=4, shard_id=3)
+    assert marks(share + share) == [False, False, True] * 2
+    share.add_sampler([2, 0])
+    assert marks(share) == [True, False]
+    with pytest.raises(RuntimeError, match="before batching"):
+        share.batch(2).mark_padding()
+
+
+def test_only_a_seed_pairs_the_inputs_of_a_zip():
+    def paired():
+        return all(a == b for a, b in slices(50).zip(slices(50).rename("id", "b")))
+
+    assert not paired()
+    ds.config.set_seed(1)
+    assert paired()
+
+
+def test_a_seed_reaches_the_global_generators():
+    draws = [(ds.config.set_seed(1), random.random(), np.random.random()) for _ in range(2)]
+    assert draws[0] == draws[1]
+
+
+def test_the_parts_of_a_split_have_their_own_epochs():
+    train, test = slices(100).split([50, 50])
+    first = ids(train)
+    test.set_epoch(0)
+    assert ids(train) != first

@@ -82,7 +82,11 @@ def test_sizes_are_arithmetic_or_counted_once():
 
 def test_a_random_filter_is_counted_for_each_epoch():
     data = ordered(200).map(Jitter()).filter(lambda x: x % 1 < 0.5)
-    assert len({len(ids(data)) for _ in range(6)}) > 1
+    assert len({len(ids(data.repeat(2))) for _ in range(6)}) > 1
+
+
+def test_a_long_sum_does_not_nest():
+    assert ids(sum([ordered(1)] * 600, ordered(1))) == [0] * 601
 
 
 def test_endless():
@@ -193,7 +197,11 @@ def test_buckets():
         return [(row["n"], len(row["x"][0])) for row in table(data)]
 
     plan = ["x"], [3, 6], [2, 3, 1]
-    assert lengths(*plan, pad_info={}) == [([1, 2], 2), ([1], 1), ([3, 4], 4)]
+    assert (
+        lengths(*plan)
+        == lengths(*plan, pad_info={"x": None})
+        == [([1, 2], 2), ([1], 1), ([3, 4], 4)]
+    )
     assert lengths(*plan, pad_info={}, drop_remainder=True) == [([1, 2], 2)]
     to_boundary = {"pad_info": {"x": ([None], 0)}, "pad_to_bucket_boundary": True}
     assert lengths(*plan, **to_boundary) == [([1, 2], 2), ([1], 2), ([3, 4], 5)]

@@ -127,9 +127,9 @@ def test_another_pipeline_is_refused(other, message):
 
 
 def test_other_values_are_other_data():
-    _, state = after(ds.NumpySlicesDataset([1, 2]), 1)
-    with pytest.raises(ValueError, match="data differs"):
-        resumed(ds.NumpySlicesDataset([1, 3]), state)
+    for one, other in ([1, 2], [1, 3]), ([{"a": 1}], [{"a": 2}]):
+        with pytest.raises(ValueError, match="data differs"):
+            resumed(ds.NumpySlicesDataset(other), saved(iter(ds.NumpySlicesDataset(one))))
 
 
 @pytest.mark.parametrize(
@@ -172,3 +172,12 @@ def test_stored_checkpoints_resume_to_the_same_rows(version):
     ds.config.set_seed(7)
     for name, case in cases.items():
         assert ids(resumed(pipelines()[name], case["state"])) == case["rest"]
+
+
+def test_a_cache_survives_a_change_of_ranks():
+    def build(ranks):
+        return slices(12, shuffle=False, num_shards=ranks, shard_id=0).batch(4).map(abs, cache=True)
+
+    iterator = resumed(build(1), after(build(2), 1)[1])
+    assert ids(iterator) == [[8, 9, 10, 11]]
+    assert ids(iterator) == ids(ordered(12).batch(4))

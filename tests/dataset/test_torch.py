@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import mindrecord
@@ -33,9 +34,9 @@ def test_a_reader_and_a_pipeline_work_in_workers(loader, start):
 def test_a_batch_is_one_read(loader, monkeypatch):
     from mindrecord.storage.shardset import ShardSet
 
-    read, sizes = ShardSet.read, []
+    reader, read, sizes = mindrecord.open(files()), ShardSet.read, []
     monkeypatch.setattr(ShardSet, "read", lambda *a: sizes.append(len(a[1])) or read(*a))
-    epoch(loader(mindrecord.open(files()), 4, shuffle=True))
+    epoch(loader(reader, 4, shuffle=True))
     assert sizes == [4, 4, 2]
 
 
@@ -59,3 +60,14 @@ def test_text_and_bytes_come_as_pythons_own(loader, tmp_path):
     expected = [{name: [row[name] for row in rows] for name in ("data", "name")}]
     assert list(loader(data.to_torch(), 2)) == expected
     assert list(loader(data.batch(2).to_torch(), None)) == expected
+
+
+def test_a_loader_built_for_each_epoch_reshuffles(loader):
+    data = mind(50)
+    one, two = (epoch(loader(data.batch(25).to_torch(), None, num_workers=2)) for _ in range(2))
+    assert one != two != ids(data.batch(25))
+
+
+def test_users_randomness_loses_no_row(loader):
+    data = ds.GeneratorDataset(lambda: iter(np.random.permutation(20)), "id")
+    assert sorted(epoch(loader(data.to_torch(), None, num_workers=2))) == list(range(20))

@@ -229,3 +229,44 @@ def test_save_refuses_what_would_change(tmp_path, values):
     with pytest.raises(RuntimeError, match="column_0"):
         ds.NumpySlicesDataset(values).save(tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+class RewindingWithLength(Rewinding):
+    def __init__(self, length):
+        self.length = length
+
+    def __len__(self):
+        return self.length
+
+
+def test_counting_never_cuts_a_pass_short():
+    data = ds.GeneratorDataset(RewindingWithLength(3), "id").map(abs, num_parallel_workers=1)
+    assert [(int(row[0]), len(data)) for row in data] == [(0, 3), (1, 3), (2, 3)]
+    ds.config.set_prefetch_size(1)
+    unsized = ds.GeneratorDataset(Rewinding(), "id")
+    with pytest.raises(RuntimeError, match="rewound during a pass"):
+        [len(unsized) for _ in unsized]
+
+
+@pytest.mark.parametrize("length", [2, 4])
+def test_a_wrong_length_is_an_error(length):
+    with pytest.raises(RuntimeError, match=f"has the length {length}"):
+        ids(ds.GeneratorDataset(RewindingWithLength(length), "id"))
+
+
+def test_a_source_that_does_not_rewind_is_an_error():
+    spent = iter(range(3))
+    with pytest.raises(RuntimeError, match="no rows this time"):
+        ids(ds.GeneratorDataset(lambda: spent, "id"))
+
+
+def test_bytes_from_python_are_exact():
+    values = [b"", b"a\0", b"abc"]
+    data = ds.GeneratorDataset(values, "x", shuffle=False)
+    assert [row[0].tobytes() for row in data] == values
+    assert ids(data.batch(3)) == [values]
+
+
+def test_a_function_keeps_the_arrays_that_it_returns():
+    kept = np.ones(1)
+    assert ids(ordered(5).map(lambda x: kept).map(lambda x: x.__imul__(2))) == [[2]] * 5

@@ -118,3 +118,12 @@ def test_a_signal_leaves_no_process(processes, blow):
         child.send_signal(blow)
         child.communicate(timeout=60)  # Ends only when no worker holds the pipe.
     assert child.returncode == -blow
+
+
+def test_the_workers_of_finished_inputs_leave():
+    def inner(_):
+        return ordered(2).map(abs, num_parallel_workers=1)
+
+    assert max(threading.active_count() for _ in ordered(200).flat_map(inner).map(abs)) < 100
+    forked = [ds.GeneratorDataset([1], "x", num_parallel_workers=2) for _ in range(15)]
+    assert max(len(multiprocessing.active_children()) for _ in forked[0] + forked[1:]) <= 16
