@@ -17,6 +17,7 @@ from mindrecord.dataset import config
 from mindrecord.dataset._spans import Chunk, Span, Task
 from mindrecord.format.batch import Ints
 from mindrecord.format.permutation import derive_key
+from mindrecord.storage.system import keep_freed_memory
 
 if TYPE_CHECKING:
     from mindrecord.dataset._processes import Processes
@@ -70,7 +71,7 @@ class Pace:
     """Finds how many rows make a good task: many to spread its cost, few to fit in the cache."""
 
     _SECONDS = 0.02
-    _BYTES = 2**21
+    _BYTES = 2**22
     _ROWS = 2**10
 
     def __init__(self) -> None:
@@ -129,6 +130,7 @@ class Run:
     def chunks(self, spans: Iterable[Span]) -> Generator[Chunk, None, None]:
         """Read spans on the threads, in order. An error arrives after the rows before it."""
         pace = Pace()
+        keep_freed_memory()
 
         def parts() -> Iterator[tuple[Span, Ints]]:
             for span in spans:
@@ -147,7 +149,7 @@ class Run:
         def submit(part: tuple[Span, Ints]) -> Future[Iterable[Chunk]]:
             return self.pool.submit(attempt, part[0].plan(part[1]), *part)
 
-        ahead = min(config.get_prefetch_size(), 2 * self.workers)
+        ahead = min(config.get_prefetch_size(), self.workers + 1)
         for chunks in map_ahead(submit, parts(), ahead):
             yield from chunks
 

@@ -11,6 +11,9 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _address, _size, _int, _offset = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int64
 _libc.mmap.restype = _address
 _libc.mmap.argtypes = (_address, _size, _int, _int, _int, _offset)
+_libc.malloc.restype = _address
+_libc.malloc.argtypes = (_size,)
+_libc.free.argtypes = (_address,)
 _libc.munmap.argtypes = (_address, _size)
 _libc.madvise.argtypes = (_address, _size, _int)
 _MAP_FAILED = _address(-1).value
@@ -49,6 +52,15 @@ class MappedFile:
     def release_pages(self) -> None:
         """Stop counting the pages read so far as this process's memory. They stay cached."""
         _libc.madvise(self._address, len(self.view), mmap.MADV_DONTNEED)
+
+
+def keep_freed_memory() -> None:
+    """Have malloc reuse the memory of large batches, and not fault in fresh pages for each.
+
+    glibc hands large blocks back to the system until the program has freed a still larger one, of
+    up to 32 MiB (see mallopt(3)). Freeing one now overrides no setting, and elsewhere does nothing.
+    """
+    _libc.free(_libc.malloc(2**25 - 2**16))
 
 
 def write_at(descriptor: int, data: bytes | bytearray | memoryview, offset: int) -> None:

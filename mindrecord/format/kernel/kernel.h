@@ -61,6 +61,7 @@ typedef struct {
 } Column;
 
 size_t cell_size(char kind);
+/* The columns are sorted by name. */
 Fault decode_map(Bytes payload, size_t row, Column *columns, size_t count);
 
 #endif

@@ -262,21 +262,21 @@ static PyObject *unpack(PyObject *Py_UNUSED(module), PyObject *args)
     const size_t *size = sizes.buf;
     size_t *counts = out.buf, total = 0;
     const uint8_t *from = data.buf;
-    Fault fault = NULL;
-    Py_ssize_t i;
-    for (i = 0; i < words(&sizes); total += counts[i], from += size[i++])
-        if ((fault = packed_count((Bytes){from, size[i]}, &counts[i])))
-            return bad_record(i, fault);
+    Fault fault = NULL, bad_count = NULL; /* A fault in an earlier record is reported first. */
+    Py_ssize_t i, counted = 0;
+    for (; counted < words(&sizes); total += counts[counted], from += size[counted++])
+        if ((bad_count = packed_count((Bytes){from, size[counted]}, &counts[counted])))
+            break;
     OWNED items = new_buffer(total * (size_t)item_size);
     if (!items)
         return NULL;
     uint8_t *to = bytes_of(items);
     from = data.buf;
     Py_BEGIN_ALLOW_THREADS
-    for (i = 0; i < words(&sizes) && !fault; to += counts[i] * (size_t)item_size, from += size[i++])
+    for (i = 0; i < counted && !fault; to += counts[i] * (size_t)item_size, from += size[i++])
         fault = unpack_ints((Bytes){from, size[i]}, counts[i], (size_t)item_size, to);
     Py_END_ALLOW_THREADS
-    return fault ? bad_record(i - 1, fault) : Py_NewRef(items);
+    return fault ? bad_record(i - 1, fault) : bad_count ? bad_record(counted, bad_count) : Py_NewRef(items);
 }
 
 static PyObject *to_strings(const Bytes *cells, Py_ssize_t count)

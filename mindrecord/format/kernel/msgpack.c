@@ -158,9 +158,27 @@ static inline Fault fill(Column *column, size_t row, const Token *value)
     return NULL;
 }
 
-static inline bool same(Bytes one, Bytes other)
+static inline int compare(Bytes one, Bytes other)
 {
-    return one.size == other.size && memcmp(one.at, other.at, one.size) == 0;
+    int order = memcmp(one.at, other.at, one.size < other.size ? one.size : other.size);
+    return order ? order : (one.size > other.size) - (one.size < other.size);
+}
+
+/* Keys are sorted as a rule, so the search starts at the column after the last one found. */
+static inline Column *find(Bytes key, Column *columns, size_t count, size_t *guess)
+{
+    for (size_t low = 0, high = count, at = *guess < count ? *guess : count - 1; low < high; at = (low + high) / 2) {
+        int order = compare(key, columns[at].name);
+        if (order == 0) {
+            *guess = at + 1;
+            return &columns[at];
+        }
+        if (order < 0)
+            high = at;
+        else
+            low = at + 1;
+    }
+    return NULL;
 }
 
 Fault decode_map(Bytes rest, size_t row, Column *columns, size_t count)
@@ -168,21 +186,15 @@ Fault decode_map(Bytes rest, size_t row, Column *columns, size_t count)
     Token map = {0}, key = {0}, value = {0};
     if (!next_token(&rest, &map) || map.type != MAP)
         return MALFORMED;
-    size_t guess = 0; /* Keys and columns are both sorted as a rule, so the first guess is right. */
+    size_t guess = 0;
     for (uint64_t pair = 0; pair < map.number; pair++) {
         if (!next_token(&rest, &key) || key.type != TEXT || !next_token(&rest, &value) ||
             (children(&value) && !skip_tokens(&rest, children(&value))))
             return MALFORMED;
-        for (size_t tries = 0; tries < count; tries++) {
-            Column *column = &columns[guess];
-            guess = guess + 1 < count ? guess + 1 : 0;
-            if (same(key.text, column->name)) {
-                Fault fault = fill(column, row, &value);
-                if (fault)
-                    return fault;
-                break;
-            }
-        }
+        Column *column = find(key.text, columns, count, &guess);
+        Fault fault = column ? fill(column, row, &value) : NULL;
+        if (fault)
+            return fault;
     }
     if (rest.size)
         return MALFORMED;

@@ -124,7 +124,10 @@ def unpack(data: bytearray, sizes: Ints, item_size: int, counts: Ints) -> bytear
 
 
 def decode(data: bytearray, sizes: Ints, names: tuple[str, ...], kinds: str) -> list[Any]:
-    """Decode raw payloads to columns: a list for the kind ``s``, a buffer for a struct code."""
+    """Decode raw payloads to columns: a list for the kind ``s``, a buffer for a struct code.
+
+    ``names`` are sorted.
+    """
     columns: list[list[Any]] = [[] for _ in names]
     for position, payload in enumerate(_split(data, sizes)):
         try:
