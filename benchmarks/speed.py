@@ -27,6 +27,12 @@ def main(scratch: Path) -> None:
         ["Workload", *tasks],
         [[workload, *(s[task] for task in tasks)] for workload, s in seconds.items()],
     )
+    # Our commit waits for the disk, and MindSpore's does not. With photos, that is what counts.
+    durable = [
+        best(python, time_write, package, "photos", ROWS["photos"], scratch / "synced", True)
+        for python, package in ((MINDSPORE, "mindspore"), (OURS, "mindrecord"))
+    ]
+    print(f"\nWriting photos, with both waiting for the disk: {durable[0] / durable[1]:.2f}")
     rates = {
         workload: {"mindrecord": ROWS[workload] / s["ours"]}
         | {peer: ROWS[workload] / s[peer] for peer in others[:-1]}

@@ -47,7 +47,7 @@ def make_rows(workload: str, count: int) -> Iterator[dict[str, Any]]:
             }
 
 
-def time_write(package: str, workload: str, count: int, folder: str) -> float:
+def time_write(package: str, workload: str, count: int, folder: str, sync: bool = False) -> float:
     module = import_module({"mindspore": "mindspore.mindrecord"}.get(package, package))
     writer_class = module.FileWriter
     rows = list(make_rows(workload, count))
@@ -60,6 +60,8 @@ def time_write(package: str, workload: str, count: int, folder: str) -> float:
     for at in range(0, count, 1000):
         writer.write_raw_data(rows[at : at + 1000])
     writer.commit()
+    if sync:
+        os.sync()
     return time.perf_counter() - start
 
 

@@ -183,7 +183,8 @@ class Batched(Stage):
             [
                 crew.after(rows.plan(number * size + np.arange(size)), partial(work, number))
                 for number in positions.tolist()
-            ]
+            ],
+            len(positions),
         )
 
 
@@ -251,7 +252,7 @@ class Bucketed(Stage):
 
     def _batch(self, number: int, rows: list[Chunk]) -> Span:
         def task() -> Chunk:
-            chunk = Chunk.join(rows)
+            chunk = Chunk.join(rows, len(rows))
             size = self._boundaries[number] - 1 if self._to_boundary else None
             padded = self._padding(chunk.columns, size) if self._padding else chunk.columns
             return _as_one_batch(chunk, padded)

@@ -54,6 +54,29 @@ def concatenate(columns: Sequence[Array]) -> Array:
     return objects([cell for column in columns for cell in cells(column)])
 
 
+class GrowingColumn:
+    """Joins parts as they come, so that each is copied while it is in the cache, and then freed."""
+
+    def __init__(self, first: Array, count: int) -> None:
+        self._alike = np.empty((count, *first.shape[1:]), first.dtype)
+        self._used = 0
+        self._others: list[Array] = []
+
+    def add(self, part: Array) -> None:
+        if self._others or (part.dtype, part.shape[1:]) != (
+            self._alike.dtype,
+            self._alike.shape[1:],
+        ):
+            self._others.append(part)
+        else:
+            self._alike[self._used : self._used + len(part)] = part
+            self._used += len(part)
+
+    def finish(self) -> Array:
+        alike = self._alike[: self._used]
+        return concatenate([alike, *self._others]) if self._others else alike
+
+
 def batches(column: Array, size: int, name: str) -> Array:
     """A column of batches."""
     if column.dtype != object:

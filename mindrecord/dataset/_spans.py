@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mindrecord.dataset._columns import approximate_bytes, concatenate
+from mindrecord.dataset._columns import GrowingColumn, approximate_bytes
 from mindrecord.format.batch import Array, Batch, Ints
 
 
@@ -40,16 +40,16 @@ class Chunk:
         return sum(map(approximate_bytes, self.columns.values()))
 
     @staticmethod
-    def join(chunks: Sequence["Chunk"]) -> "Chunk":
-        if len(chunks) == 1:
-            return chunks[0]
-        names = chunks[0].columns
-        return Chunk(
-            {name: concatenate([chunk.columns[name] for chunk in chunks]) for name in names},
-            np.concatenate([chunk.places for chunk in chunks]),
-            np.concatenate([chunk.rows for chunk in chunks]),
-            np.concatenate([chunk.extra for chunk in chunks]),
-        )
+    def join(chunks: Iterable["Chunk"], count: int) -> "Chunk":
+        columns: dict[str, GrowingColumn] = {}
+        tags = []
+        for chunk in chunks:
+            tags.append((chunk.places, chunk.rows, chunk.extra))
+            columns = columns or {n: GrowingColumn(c, count) for n, c in chunk.columns.items()}
+            for name, column in columns.items():
+                column.add(chunk.columns[name])
+        finished = {name: column.finish() for name, column in columns.items()}
+        return Chunk(finished, *map(np.concatenate, zip(*tags, strict=True)))
 
 
 #: Makes a chunk, on any thread.
@@ -82,8 +82,9 @@ class Span:
         return self if count == self.count else self.select(count, lambda at: start + at * step)
 
 
-def joined_task(tasks: Sequence[Task]) -> Task:
-    return lambda: Chunk.join([task() for task in tasks])
+def joined_task(tasks: Sequence[Task], count: int) -> Task:
+    """One task for several, which give ``count`` rows together."""
+    return tasks[0] if len(tasks) == 1 else lambda: Chunk.join((task() for task in tasks), count)
 
 
 def join(spans: Sequence[Span]) -> Span:
@@ -100,7 +101,8 @@ def join(spans: Sequence[Span]) -> Span:
                 span.plan(ordered[low:high] - start)
                 for span, start, (low, high) in zip(spans, starts, bounds, strict=False)
                 if low < high
-            ]
+            ],
+            len(positions),
         )
         return task if (ordered == positions).all() else lambda: task()[order.argsort()]
 
