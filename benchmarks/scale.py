@@ -55,12 +55,13 @@ def _memory(folder: Path) -> list[tuple[str, float]]:
     peak = call(OURS, write_large, folder)
     label_share = call(OURS, read_labels, folder)
     call(OURS, time_write, "mindrecord", "cifar", ROWS["cifar"], folder)
+    after = call(OURS, creep, folder)
     return [
         ("Peak memory in MB while writing 5 GB of photos", peak / 1e6),
         ("Percent of those files that reading every label takes from disk", 100 * label_share),
-        (
-            f"Private memory after {EPOCHS} cifar epochs, over that after 2",
-            call(OURS, creep, folder),
+        *(
+            (f"Private memory in MB after {n} cifar epochs", after[n - 1] / 1e6)
+            for n in (1, 10, 20)
         ),
     ]
 
@@ -131,7 +132,7 @@ def read_labels(folder: str) -> float:
     return (_disk_reads() - before) / LARGE_BYTES
 
 
-def creep(folder: str) -> float:
+def creep(folder: str) -> list[int]:
     import mindrecord.dataset as ds
 
     data, after = ds.MindDataset(folder).map(lambda label: label + 1, "label").batch(BATCH), []
@@ -139,7 +140,7 @@ def creep(folder: str) -> float:
         for _ in data:
             pass
         after.append(_private_bytes())
-    return after[-1] / after[1]
+    return after
 
 
 def _private_bytes() -> int:

@@ -6,7 +6,9 @@ they are needed. Which form a column has must never show in a result.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,9 @@ from mindrecord.errors import DataError
 from mindrecord.format.batch import Array, objects
 
 _OBJECT_BYTES = 64
+_UNKEPT_BYTES = 2**25  # malloc gives a block of this size back to the system at once.
+
+Allocate = Callable[[tuple[int, ...], np.dtype[Any]], Array]
 
 
 def to_cell(value: Any) -> Any:
@@ -54,11 +59,35 @@ def concatenate(columns: Sequence[Array]) -> Array:
     return objects([cell for column in columns for cell in cells(column)])
 
 
+class Recycler:
+    """Lends large arrays, and takes their memory back when the last view is gone.
+
+    Fresh memory would have to be zeroed by the system, for every batch.
+    """
+
+    def __init__(self) -> None:
+        self._spare: deque[Array] = deque(maxlen=2)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        if size < _UNKEPT_BYTES or dtype.hasobject:
+            return np.empty(shape, dtype)
+        try:
+            block = self._spare.pop()
+        except IndexError:
+            block = None
+        if block is None or len(block) != size:
+            block = np.empty(size, np.uint8)
+        lent = np.frombuffer(block.data, dtype)  # Views refer to this array, and not to the block.
+        weakref.finalize(lent, self._spare.append, block)
+        return lent.reshape(shape)
+
+
 class GrowingColumn:
     """Joins parts as they come, so that each is copied while it is in the cache, and then freed."""
 
-    def __init__(self, first: Array, count: int) -> None:
-        self._alike = np.empty((count, *first.shape[1:]), first.dtype)
+    def __init__(self, first: Array, count: int, empty: Allocate) -> None:
+        self._alike = empty((count, *first.shape[1:]), first.dtype)
         self._used = 0
         self._others: list[Array] = []
 

@@ -106,7 +106,8 @@ class Map(RowWise):
         # A few large rows at a time go through all the maps so far, while they are in the cache.
         size = self._piece_rows
         pieces = [span.plan(positions[at : at + size]) for at in range(0, len(positions), size)]
-        return joined_task([crew.after(piece, work) for piece in pieces], len(positions))
+        tasks = [crew.after(piece, work) for piece in pieces]
+        return joined_task(tasks, len(positions), current.run.memory.empty)
 
     def _transform(
         self, check_open: Callable[[], None], chunk: Chunk, key: tuple[int, int, int]

@@ -55,7 +55,7 @@ def _end(pool: ProcessPoolExecutor, workers: Iterable[BaseProcess], owner: int) 
     if results is not None:
         results._writer.close()  # type: ignore[attr-defined]
     pool.shutdown(wait=False, cancel_futures=True)
-    wait_briefly([manager])
+    wait_briefly([manager])  # type: ignore[list-item]
 
 
 def _start_worker(function: Callable[..., Any]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from mindrecord._parallel import map_ahead, wait_briefly
 from mindrecord.dataset import config
+from mindrecord.dataset._columns import Recycler
 from mindrecord.dataset._spans import Chunk, Span, Task
 from mindrecord.format.batch import Ints
 from mindrecord.format.permutation import derive_key
@@ -91,6 +92,7 @@ class Run:
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
+        self.memory = Recycler()
         self._closed = False
         self._owner = os.getpid()
         self._crews: WeakValueDictionary[object, Crew] = WeakValueDictionary()

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mindrecord.dataset._columns import GrowingColumn, approximate_bytes
+from mindrecord.dataset._columns import Allocate, GrowingColumn, approximate_bytes
 from mindrecord.format.batch import Array, Batch, Ints
 
 
@@ -40,12 +40,14 @@ class Chunk:
         return sum(map(approximate_bytes, self.columns.values()))
 
     @staticmethod
-    def join(chunks: Iterable["Chunk"], count: int) -> "Chunk":
+    def join(chunks: Iterable["Chunk"], count: int, empty: Allocate = np.empty) -> "Chunk":
         columns: dict[str, GrowingColumn] = {}
         tags = []
         for chunk in chunks:
             tags.append((chunk.places, chunk.rows, chunk.extra))
-            columns = columns or {n: GrowingColumn(c, count) for n, c in chunk.columns.items()}
+            columns = columns or {
+                n: GrowingColumn(c, count, empty) for n, c in chunk.columns.items()
+            }
             for name, column in columns.items():
                 column.add(chunk.columns[name])
         finished = {name: column.finish() for name, column in columns.items()}
@@ -82,9 +84,11 @@ class Span:
         return self if count == self.count else self.select(count, lambda at: start + at * step)
 
 
-def joined_task(tasks: Sequence[Task], count: int) -> Task:
+def joined_task(tasks: Sequence[Task], count: int, empty: Allocate = np.empty) -> Task:
     """One task for several, which give ``count`` rows together."""
-    return tasks[0] if len(tasks) == 1 else lambda: Chunk.join((task() for task in tasks), count)
+    if len(tasks) == 1:
+        return tasks[0]
+    return lambda: Chunk.join((task() for task in tasks), count, empty)
 
 
 def join(spans: Sequence[Span]) -> Span:

@@ -127,3 +127,9 @@ def test_the_workers_of_finished_inputs_leave():
     assert max(threading.active_count() for _ in ordered(200).flat_map(inner).map(abs)) < 100
     forked = [ds.GeneratorDataset([1], "x", num_parallel_workers=2) for _ in range(15)]
     assert max(len(multiprocessing.active_children()) for _ in forked[0] + forked[1:]) <= 16
+
+
+def test_large_batches_share_no_memory_while_any_part_is_held():
+    data = ordered(24).map(lambda x: np.full(2**24, x, np.uint8)).batch(2)
+    kept = [batch[1, :1] for number, (batch,) in enumerate(data) if number % 3 == 0]
+    assert np.concatenate(kept).tolist() == [1, 7, 13, 19]

@@ -132,3 +132,14 @@ def test_locating_and_gathering(compiled, tmp_path_factory, dataset, data):
 
     for part in range(1 + blobs):
         assert outcome(read, compiled, part) == outcome(read, twin, part)
+
+
+@given(shape=st.tuples(*[st.integers(1, 5)] * 3))
+def test_planes(compiled, each_kernel, shape):
+    random = np.random.default_rng(0)
+    pixels, tables = random.integers(0, 256, shape, "u1"), random.random((shape[2], 256), "f4")
+    planes = np.empty((shape[0], shape[2], shape[1]), np.float32)
+    each_kernel.to_planes(pixels, tables, shape[1], planes)
+    assert (planes == tables[np.arange(shape[2]), pixels].swapaxes(1, 2)).all()
+    with pytest.raises(ValueError):
+        compiled.to_planes(pixels, tables, shape[1], planes.ravel()[1:])

@@ -11,6 +11,7 @@ from mindrecord.dataset.transforms import _arguments as check
 from mindrecord.dataset.transforms._fusing import Fusing, Step
 from mindrecord.dataset.transforms._values import Vectorized, cast, is_text, refusal
 from mindrecord.errors import UsageError
+from mindrecord.format import kernel
 from mindrecord.format.batch import Array
 
 
@@ -61,6 +62,8 @@ class Normalize(Vectorized):
             wanted = f"{len(self.mean)} channels {'last' if self.is_hwc else 'first'} (see is_hwc)"
             raise refusal(self, wanted, rows[0, ...])
         interleaved = self.is_hwc
+        if self._then_chw and rows.ndim == 4 and rows.dtype == np.uint8 and rows.size:
+            return self._by_table(rows)
         if self._then_chw and rows.ndim > 3:
             rows, interleaved = _channels_first(self, rows), False
         terms = np.array([self.mean, self.std], np.float32)[:, np.newaxis]
@@ -71,6 +74,15 @@ class Normalize(Vectorized):
         result -= terms[0]
         result /= terms[1]
         return result
+
+    def _by_table(self, rows: Array) -> Array:
+        """Bytes have few values, so one pass of look-ups gives the same floats as arithmetic."""
+        count, height, width, channels = rows.shape
+        mean, std = np.array([self.mean, self.std], np.float32)[..., np.newaxis]
+        tables = (np.tile(np.arange(256, dtype=np.float32), (channels, 1)) - mean) / std
+        planes = np.empty((count, channels, height, width), np.float32)
+        kernel.active.to_planes(np.ascontiguousarray(rows), tables, height * width, planes)
+        return planes
 
 
 class HWC2CHW(Vectorized, Fusing):

@@ -357,6 +357,30 @@ static PyObject *permute(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *to_planes(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    BUFFER(pixels); BUFFER(tables); BUFFER(planes);
+    Py_ssize_t area;
+    if (!PyArg_ParseTuple(args, "y*y*nw*", &pixels, &tables, &area, &planes))
+        return NULL;
+    Py_ssize_t channels = tables.len / (Py_ssize_t)sizeof(float[256]);
+    if (channels < 1 || area < 1 || area > pixels.len / channels || pixels.len % (area * channels) ||
+        planes.len / (Py_ssize_t)sizeof(float) != pixels.len)
+        return bad_call("the arguments of to_planes do not agree");
+    const float (*table)[256] = tables.buf;
+    float *to = planes.buf;
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t image = 0; image < pixels.len; image += area * channels)
+        for (Py_ssize_t channel = 0; channel < channels; channel++) {
+            const uint8_t *from = (const uint8_t *)pixels.buf + image + channel;
+#pragma GCC unroll 4
+            for (Py_ssize_t i = 0; i < area; i++)
+                *to++ = table[channel][from[i * channels]];
+        }
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
 /* Writing */
 
 static PyObject *pack(PyObject *Py_UNUSED(module), PyObject *args)
@@ -440,8 +464,8 @@ static PyObject *frame(PyObject *Py_UNUSED(module), PyObject *args)
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef methods[] = {
-    METHOD(locate), METHOD(gather),  METHOD(gather_each), METHOD(walk),  METHOD(unpack),
-    METHOD(decode), METHOD(permute), METHOD(pack),        METHOD(frame),
+    METHOD(locate), METHOD(gather),  METHOD(gather_each), METHOD(walk), METHOD(unpack),
+    METHOD(decode), METHOD(permute), METHOD(to_planes),   METHOD(pack), METHOD(frame),
     {0},
 };
 

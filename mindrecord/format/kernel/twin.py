@@ -20,6 +20,7 @@ from mindrecord.format.kernel.fault import BadRecord
 NAME = "NumPy"
 
 Ints = NDArray[np.int64]
+Floats = NDArray[np.float32]
 Views = tuple[memoryview | None, ...]
 
 _PREFIX = 8
@@ -168,6 +169,16 @@ def permute(items: Ints, count: int, key: int) -> None:
             halves[turn % 2] ^= mixed >> shift & masks[turn % 2]
         items[pending] = halves[0] << low_bits | halves[1]
         pending = pending[items[pending] >= count]
+
+
+def to_planes(pixels: NDArray[np.uint8], tables: Floats, area: int, planes: Floats) -> None:
+    """Fill ``planes`` with images of ``area`` pixels, channels first, through a table for each.
+
+    ``pixels`` has the channels last, and ``tables`` has 256 values for each.
+    """
+    images = pixels.reshape(-1, area, len(tables))
+    for channel, table in enumerate(tables):
+        planes.reshape(-1, len(tables), area)[:, channel] = table[images[..., channel]]
 
 
 def pack(items: NDArray[Any], counts: Ints, item_size: int) -> list[bytes]:
