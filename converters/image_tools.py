@@ -175,7 +175,7 @@ def _check_both(source: str, splits: Mapping[str, Pixels]) -> None:
 
 
 def _with_ids(rows: Pixels) -> Pixels:
-    return Pixels(rows.blocks, {"id": np.arange(len(rows)), **rows.labels}, rows.metadata.classes)
+    return Pixels(rows.parts, {"id": np.arange(len(rows)), **rows.labels}, rows.metadata.classes)
 
 
 def _stored(rows: Pixels, description: str, index: list[str] | None = None) -> Source:

@@ -1,6 +1,5 @@
-"""Files found by name in a folder or in its archive, which is never unpacked to disk."""
+"""Files found by name in a folder or in its archive, which is unpacked to nameless files."""
 
-import mmap
 import tarfile
 import zipfile
 import zlib
@@ -10,11 +9,13 @@ from functools import partial
 from itertools import islice
 from lzma import LZMAError
 from pathlib import Path, PurePosixPath
+from typing import IO
 
-from mindrecord.errors import DataError
+from mindrecord.errors import DataError, UsageError
+from mindrecord.sources.content import CHUNK_BYTES, Content, temporary
 from mindrecord.sources.folders import files_below, glance, is_litter
 
-#: For what is unpacked into memory. The largest of MNIST's kin, EMNIST ByClass, is a quarter of it.
+#: For what is unpacked. The largest of MNIST's kin, EMNIST ByClass, is a quarter of it.
 MAX_UNPACKED_BYTES = 2**31
 MAX_MEMBERS = 10_000
 _DEPTH = 3
@@ -23,7 +24,6 @@ _SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, LZMAError, zlib.error)
 _ERRORS = (*_DAMAGE, tarfile.TarError, zipfile.BadZipFile)
 
-Content = bytes | mmap.mmap
 Wanted = Callable[[str], object]
 
 
@@ -31,7 +31,7 @@ Wanted = Callable[[str], object]
 class Member:
     #: For a file in an archive, the path goes on through the archive's name.
     path: Path
-    unpacked: bytes | None = None
+    unpacked: Content | None = None
 
     def content(self) -> Content:
         if self.unpacked is not None:
@@ -39,8 +39,7 @@ class Member:
         try:
             if not self.path.stat().st_size:
                 raise DataError(f"{self.path}: the file is empty.")
-            with self.path.open("rb") as file:
-                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return Content(self.path.open("rb", buffering=0))
         except OSError as error:
             raise DataError(f"{self.path}: {error.strerror}.") from None
 
@@ -85,15 +84,19 @@ def ambiguous(path: Path, candidates: list[Path]) -> DataError:
 def _unpack(archive: Path, wanted: Wanted) -> list[Member]:
     members, total = [], 0
     try:
-        for number, (name, size, read) in enumerate(_members(archive)):
+        for number, (name, size, file) in enumerate(_members(archive)):
             total += size
             if total > MAX_UNPACKED_BYTES or number == MAX_MEMBERS:
                 break
             parts = [part for part in PurePosixPath(name).parts if part not in ("/", "..")]
             if parts and wanted(parts[-1]) and not any(map(is_litter, parts)):
-                members.append(Member(archive.joinpath(*parts), read()))
+                with file() as stream:
+                    content = temporary(iter(partial(stream.read, CHUNK_BYTES), b""))
+                members.append(Member(archive.joinpath(*parts), content))
         else:
             return members
+    except UsageError:
+        raise
     except _ERRORS as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise DataError(f"{archive} is damaged or is no archive ({cause}).") from None
@@ -103,18 +106,18 @@ def _unpack(archive: Path, wanted: Wanted) -> list[Member]:
     )
 
 
-def _members(archive: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
-    """Each name and size, and a function that reads the member before the next one is asked for."""
+def _members(archive: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]:
+    """Each name and size, and a function that opens the member before the next one is asked for."""
     if archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
             for info in zipped.infolist():
                 if not info.is_dir():
-                    yield info.filename, info.file_size, partial(zipped.read, info)
+                    yield info.filename, info.file_size, partial(zipped.open, info)
         return
     with tarfile.open(archive) as tar:
         for member in tar:
             if member.isfile() and (file := tar.extractfile(member)):
-                yield member.name, member.size, file.read
+                yield member.name, member.size, lambda: file
         # tarfile takes a bad header for the end. Only gzip's checksum, after it, shows damage.
         assert tar.fileobj
         tar.fileobj.read(2**24)

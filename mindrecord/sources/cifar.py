@@ -12,8 +12,10 @@ from mindrecord.format.batch import Array
 from mindrecord.sources.archives import Member, ambiguous, find_members, glance_at, is_archive
 from mindrecord.sources.array_pickles import load_dict
 from mindrecord.sources.base import Format
-from mindrecord.sources.pixels import Pixels
+from mindrecord.sources.content import temporary
+from mindrecord.sources.pixels import Pixels, StoredImages
 
+_SHAPE = (32, 32, 3)
 _PLANES = (3, 32, 32)
 _IMAGE_BYTES = 3 * 32 * 32
 
@@ -102,11 +104,11 @@ class Cifar:
         return dict(sorted(named.items()))
 
     def _join(self, files: Sequence[Member], classes: Mapping[str, list[str]]) -> Pixels:
-        blocks = []
+        stored = []
         columns: dict[str, list[Array]] = {label.column: [] for label in self.labels}
         for file in files:
             images, labels = self._binary(file) if _is_binary(file) else self._pickled(file)
-            blocks.append(images.reshape(-1, *_PLANES).transpose(0, 2, 3, 1))
+            stored.append(images)
             for (name, parts), column in zip(columns.items(), labels, strict=True):
                 count = len(classes.get(name, ())) or 2**31
                 if (bad := np.flatnonzero((column < 0) | (column >= np.int64(count)))).size:
@@ -115,20 +117,25 @@ class Cifar:
                         f"but classes run from 0 to {count - 1}."
                     )
                 parts.append(column)
-        return Pixels(blocks, {n: np.concatenate(parts) for n, parts in columns.items()}, classes)
+        return Pixels(stored, {n: np.concatenate(parts) for n, parts in columns.items()}, classes)
 
-    def _binary(self, file: Member) -> tuple[Array, list[Array]]:
+    def _binary(self, file: Member) -> tuple[StoredImages, list[Array]]:
         content, width = file.content(), len(self.labels) + _IMAGE_BYTES
         if len(content) % width:
             raise DataError(
                 f"{file.path} is cut short, or is not {self.title}: "
                 f"its {len(content):,} bytes are no multiple of {width:,}."
             )
-        rows = np.frombuffer(content, np.uint8).reshape(-1, width)
-        return rows[:, len(self.labels) :], [rows[:, label.offset] for label in self.labels]
+        count, step = len(content) // width, 256
+        labels = np.empty((count, len(self.labels)), np.uint8)
+        for row in range(0, count, step):
+            rows = np.frombuffer(content.read(row * width, step * width), np.uint8)
+            labels[row : row + step] = rows.reshape(-1, width)[:, : len(self.labels)]
+        images = StoredImages(content, (count, *_SHAPE), prefix=len(self.labels), is_planar=True)
+        return images, [labels[:, label.offset] for label in self.labels]
 
-    def _pickled(self, file: Member) -> tuple[Array, list[Array]]:
-        batch = load_dict(file.path, file.content()[:])
+    def _pickled(self, file: Member) -> tuple[StoredImages, list[Array]]:
+        batch = load_dict(file.path, file.content().mapped()[:])
         images = batch.get("data")
         if not isinstance(images, np.ndarray) or images.dtype != np.uint8:
             raise DataError(f"{file.path} has no 'data' array of uint8.")
@@ -145,7 +152,8 @@ class Cifar:
                     f"{file.path} has {len(images):,} images, but {len(values):,} {label.key}."
                 )
             labels.append(np.array(values, np.int64))
-        return images, labels
+        content = temporary([images.ravel().data])
+        return StoredImages(content, (len(images), *_SHAPE), is_planar=True), labels
 
 
 def _is_binary(file: Member) -> bool:
@@ -159,9 +167,9 @@ def _is_label(value: object) -> bool:
 def _class_names(label: _Label, members: Mapping[str, Member], cifar: Cifar) -> list[str]:
     names: object = []
     if file := members.get(label.names_file):
-        names = [line for line in file.content()[:].splitlines() if line.strip()]
+        names = [line for line in file.content().mapped()[:].splitlines() if line.strip()]
     elif file := members.get(cifar.meta_file):
-        names = load_dict(file.path, file.content()[:]).get(label.names_key, [])
+        names = load_dict(file.path, file.content().mapped()[:]).get(label.names_key, [])
     if not isinstance(names, list) or not all(isinstance(name, str | bytes) for name in names):
         raise DataError(f"{members[cifar.meta_file].path}: {label.names_key} is no list of names.")
     return [

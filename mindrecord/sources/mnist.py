@@ -1,12 +1,11 @@
 """MNIST and its look-alikes: for each split, an IDX file of images and one of labels."""
 
 import gzip
-import io
 import math
 import re
 import struct
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,6 @@ from mindrecord.errors import DataError, warn
 from mindrecord.format.batch import Array
 from mindrecord.sources.archives import (
     MAX_UNPACKED_BYTES,
-    Content,
     Member,
     ambiguous,
     find_members,
@@ -25,7 +23,8 @@ from mindrecord.sources.archives import (
     is_archive,
 )
 from mindrecord.sources.base import Format
-from mindrecord.sources.pixels import Pixels
+from mindrecord.sources.content import CHUNK_BYTES, Content, temporary
+from mindrecord.sources.pixels import Pixels, StoredImages
 
 _NAME = re.compile(
     r"(?P<family>.*?)(?P<split>train|t10k|test)[-_. ]?(?P<kind>image|label)s?"
@@ -101,7 +100,9 @@ def _find(path: Path) -> dict[tuple[str, str], Member]:
 @dataclass(frozen=True)
 class _Idx:
     path: Path
-    #: The whole items that are there, up to the number that the header gives.
+    content: Content
+    start: int
+    #: The whole items that are there, up to the number that the header gives. They are mapped.
     items: Array
     promised: int
     #: How many bytes the file has beyond what its header promises. Negative if it lacks some.
@@ -120,11 +121,10 @@ def _pair(image_file: Member, label_file: Member) -> Pixels:
     if labels.ndim > 2:
         raise DataError(f"{label_file.path} holds {labels.dtype}{list(labels.shape)}, not labels.")
     _check_counts(image_idx, label_idx)
-    if images.ndim == 3:
-        images = images[..., np.newaxis]
+    stored = StoredImages(image_idx.content, (*images.shape, 1)[:4], header=image_idx.start)
     # QMNIST follows each label with facts about its writer.
     labels = labels[:, 0] if labels.ndim == 2 else labels
-    return Pixels([images], {"label": labels[: len(images)]})
+    return Pixels([stored], {"label": labels[: len(images)]})
 
 
 def _check_counts(images: _Idx, labels: _Idx) -> None:
@@ -146,13 +146,14 @@ def _check_counts(images: _Idx, labels: _Idx) -> None:
 
 def _read_idx(member: Member) -> _Idx:
     path, content = member.path, member.content()
-    if content[:2] == b"\x1f\x8b":
-        content = _inflate(path, content)
-    dtype, (promised, *shape), start = _header(path, content[:_LONGEST_HEADER])
+    if content.read(0, 2) == b"\x1f\x8b":
+        content = temporary(_inflate(path, content))
+    dtype, (promised, *shape), start = _header(path, content.read(0, _LONGEST_HEADER))
     item_bytes = math.prod(shape) * dtype.itemsize
     count = min(promised, (len(content) - start) // item_bytes)
-    items = np.frombuffer(content, dtype, count * math.prod(shape), start).reshape(count, *shape)
-    return _Idx(path, items, promised, len(content) - start - promised * item_bytes)
+    items = np.frombuffer(content.mapped(), dtype, count * math.prod(shape), start)
+    excess = len(content) - start - promised * item_bytes
+    return _Idx(path, content, start, items.reshape(count, *shape), promised, excess)
 
 
 def _header(path: Path, head: bytes) -> tuple[np.dtype[np.generic], tuple[int, ...], int]:
@@ -166,10 +167,10 @@ def _header(path: Path, head: bytes) -> tuple[np.dtype[np.generic], tuple[int, .
     return np.dtype(_TYPES[head[2]]), shape, start
 
 
-def _inflate(path: Path, content: Content) -> bytes:
+def _inflate(path: Path, content: Content) -> Iterator[bytes]:
     """No more than the header promises, and one byte to show whether more follows."""
     try:
-        with gzip.open(io.BytesIO(content)) as file:
+        with content.stream() as packed, gzip.open(packed) as file:
             dtype, shape, start = _header(path, file.read(_LONGEST_HEADER))
             size = start + math.prod(shape) * dtype.itemsize
             if size > MAX_UNPACKED_BYTES:
@@ -178,7 +179,8 @@ def _inflate(path: Path, content: Content) -> bytes:
                     "Unpack it first."
                 )
             file.seek(0)
-            return file.read(size + 1)
+            while chunk := file.read(min(CHUNK_BYTES, size + 1 - file.tell())):
+                yield chunk
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"{path} is damaged: {error}.") from None
 

@@ -52,7 +52,7 @@ def test_the_python_edition(tmp_path, protocol, labels):
 
 @pytest.mark.parametrize("kind", ["gztar", "tar", "zip"])
 @pytest.mark.parametrize("edition", [binary, pickled])
-def test_archives_are_not_unpacked(tmp_path, kind, edition):
+def test_archives_leave_nothing_behind(tmp_path, kind, edition):
     tree(tmp_path / "raw/batches", edition())
     archive = Path(shutil.make_archive(tmp_path / "download/cifar-10", kind, tmp_path / "raw"))
     check(archive)
