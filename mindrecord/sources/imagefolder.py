@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from unicodedata import normalize
 
@@ -69,6 +69,9 @@ def open_image_folder(root: Path, *, label_map: Path | None = None) -> dict[str,
     used = {split.origin.resolve() for split in splits.values() if split.origin}
     unused = [path for path in lists if path.resolve() not in used]
     report_left_out(unused, "as the labels do not come from them (see --label-map)")
+    if list(splits) == ["data"] and not used:
+        why = "so all images form one split (to keep splits apart, give each a folder)"
+        report_left_out(list(_split_lists_aside(homes)), why)
     return _numbered(dict(sorted(splits.items())), maps)
 
 
@@ -226,6 +229,14 @@ def _find_lists(root: Path, folders: Iterable[Path]) -> list[Path]:
         for file in entries(up)[1]
         if _could_be_list(file.lower())
     ]
+
+
+def _split_lists_aside(homes: Sequence[Path]) -> Iterator[Path]:
+    """Lists named after splits, in a folder beside the images, such as ``meta/train.txt``."""
+    for home, inner in pairwise(homes):
+        for folder in (home / name for name in class_folders(home) if name != inner.name):
+            names = (name for name in entries(folder)[1] if _could_be_list(name.lower()))
+            yield from (folder / name for name in names if split_word(name))
 
 
 def _from_found_lists(

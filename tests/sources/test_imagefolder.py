@@ -382,3 +382,10 @@ def test_the_fingerprint_follows_the_data_but_not_its_place(tmp_path):
 
 def test_tables_with_a_plot_are_not_an_image_folder(tmp_path):
     assert not FORMATS[0].detect(tree(tmp_path, "plots/loss.png", {"train.csv": "a,b\n1,2\n"}))
+
+
+def test_lists_of_splits_in_a_folder_of_their_own_are_reported(tmp_path):
+    lists = {"meta/train.txt": "pie/1\nrib/2\n", "meta/test.txt": "pie/3\n"}
+    tree(tmp_path, "images/pie/1.jpg", "images/rib/2.jpg", "images/pie/3.jpg", lists)
+    with pytest.warns(MindRecordWarning, match=r"one split.*meta/test\.txt.*meta/train\.txt"):
+        assert len(labelled(tmp_path)["data"]) == 3
