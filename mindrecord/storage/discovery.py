@@ -90,6 +90,8 @@ def members_by_split(location: PathLike, split: str | None = None) -> dict[str, 
     found = _look(Path(location).absolute(), split)
     if any(isinstance(member, Lost) for member in chain(*found.values())):
         found = _look(Path(location).absolute(), split)  # A commit may have overtaken us.
+    elif os.path.isdir(location):
+        _notice_lone_index(Path(location), found, split)
     return found
 
 
@@ -166,6 +168,18 @@ def files_of(folder: Path, name: str) -> list[str]:
     ]
 
 
+def check_no_bystander(folder: Path, files: Collection[str]) -> None:
+    """Refuse to replace ``files`` if that would break a dataset which has other files too."""
+    for data, file in {file.removesuffix(".db"): file for file in sorted(files)[::-1]}.items():
+        if (folder / file).is_file() and isinstance(shard := _try(folder / data), Shard):
+            parts = shard.header.addresses if is_in_place(shard) else [data]
+            if kept := [part for part in parts if part not in files and shard.has_sibling(part)]:
+                raise DataError(
+                    f"{folder / file} belongs with {kept[0]}, and to replace it would break that "
+                    "dataset. Choose another name, or delete the dataset first."
+                )
+
+
 def _look(path: Path, split: str | None) -> dict[str, Members]:
     if not path.is_dir():
         refuse_split(path, split)
@@ -180,6 +194,16 @@ def _look(path: Path, split: str | None) -> dict[str, Members]:
         whole(chain(*splits.values()))
     chosen = choose_split(path, splits, split)
     return {chosen: splits[chosen]}
+
+
+def _notice_lone_index(folder: Path, found: dict[str, Members], split: str | None) -> None:
+    """Where no header lists a deleted data file, its index is the only trace of it."""
+    files = set(_file_names(folder))
+    indexed = candidates([file.removesuffix(".db") for file in files if file.endswith(".db")])
+    listed = set(chain(*{shard.header.addresses for shard in whole(chain(*found.values()))}))
+    for name in indexed:
+        if name not in files and name not in listed and split in (None, split_name(name)):
+            warn(f"{folder / name} is missing. If it is not needed, delete {name}.db too.")
 
 
 def _dataset_of(path: Path) -> Members:

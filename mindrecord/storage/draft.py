@@ -1,5 +1,6 @@
 """A dataset that is being written: the write loop behind every writer and converter."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from pathlib import Path
@@ -10,11 +11,11 @@ from mindrecord.format.encoding import Records
 from mindrecord.format.header import MAX_SHARDS, Blueprint
 from mindrecord.format.values import Misfit
 from mindrecord.storage import encryption
-from mindrecord.storage.discovery import find_members, open_shards, whole
-from mindrecord.storage.naming import dataset_name
+from mindrecord.storage.discovery import PathLike, find_members, open_shards, whole
+from mindrecord.storage.naming import check_name, dataset_name
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.shard_writer import ShardWriter
-from mindrecord.storage.transaction import Transaction, finish_interrupted
+from mindrecord.storage.transaction import Transaction, check_local, finish_interrupted
 
 DEFAULT_SHARD_SIZE = 2**30
 
@@ -73,6 +74,15 @@ def check_division(shards: int | None, shard_size: int | None) -> None:
         raise UsageError(f"A dataset has 1 to {MAX_SHARDS:,} shards, not {shards:,}.")
     if shard_size is not None and shard_size < 1:
         raise UsageError(f"shard_size is a number of bytes, not {shard_size}.")
+
+
+def destination(path: PathLike) -> Path:
+    """The checked path of a dataset that is about to be written."""
+    check_local(path)
+    if os.path.isdir(path) or os.fspath(path).endswith(os.sep):
+        raise UsageError(f"{path} is a folder. Name a file in it, such as train.mindrecord.")
+    check_name(Path(path).name)
+    return Path(path)
 
 
 def lock_dataset(path: Path, split: str | None = None) -> tuple[Transaction, list[Shard]]:

@@ -23,7 +23,7 @@ from mindrecord.format.header import (
 )
 from mindrecord.format.index import Chunk, index_fault, index_path, write_index
 from mindrecord.storage import encryption
-from mindrecord.storage.discovery import files_of
+from mindrecord.storage.discovery import check_no_bystander, files_of
 from mindrecord.storage.naming import shard_names
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.shard_writer import ShardWriter
@@ -66,6 +66,7 @@ def clear(
     old = {file for shard in own for file in (shard.name, index_path(shard.path).name)}
     if overwrite:
         old.update(files_of(transaction.folder, name))
+        check_no_bystander(transaction.folder, {*old, *names})
     else:
         check_absent(transaction.folder, name, names, old)
     for file in old:

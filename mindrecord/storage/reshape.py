@@ -19,6 +19,7 @@ from mindrecord.storage.draft import (
     Draft,
     check_division,
     check_same_secrecy,
+    destination,
     lock,
 )
 from mindrecord.storage.naming import check_name, dataset_name, shard_names
@@ -68,12 +69,9 @@ def merge(
     Each source is a shard, a list or a folder. ``split`` chooses in the folders.
     """
     check_division(shards, shard_size)
-    check_local(dest)
-    dest = Path(dest)
-    if dest.is_dir():
-        raise UsageError(f"{dest} is a folder. Name a file in it, such as all.mindrecord.")
+    dest = destination(dest)
     # Locked before anything is read, because `dest` may be one of the sources.
-    with Transaction(dest.parent, [check_name(dest.name)]) as transaction:
+    with Transaction(dest.parent, [dest.name]) as transaction:
         if not overwrite:
             check_absent(dest.parent, dest.name)
         source = _joined(sources, split)

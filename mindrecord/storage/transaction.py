@@ -57,6 +57,9 @@ class Transaction:
 
     def __init__(self, folder: Path, names: Collection[str]) -> None:
         check_local(folder)
+        for name in names:
+            if name.encode(errors="ignore").decode() != name:  # A header could not hold it.
+                raise DataError(f"The name of {folder / name} is not UTF-8. Rename it by hand.")
         self.folder = folder.absolute()
         self.staging = self.folder / WORK_FOLDER / f"{min(names)}{_STAGED}"
         #: As at the start: a key that is unset before the commit must not let plain text out.

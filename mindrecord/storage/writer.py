@@ -12,8 +12,13 @@ from mindrecord.format.pages import provisional
 from mindrecord.format.schema import Schema
 from mindrecord.format.values import Misfit
 from mindrecord.storage.discovery import PathLike
-from mindrecord.storage.draft import DEFAULT_SHARD_SIZE, Draft, continued_names, lock_dataset
-from mindrecord.storage.naming import check_name
+from mindrecord.storage.draft import (
+    DEFAULT_SHARD_SIZE,
+    Draft,
+    continued_names,
+    destination,
+    lock_dataset,
+)
 from mindrecord.storage.publish import check_absent, link, publish
 from mindrecord.storage.shard import Shard
 from mindrecord.storage.transaction import Transaction, check_local
@@ -47,9 +52,8 @@ def create(
         >>> with mindrecord.create("out/train.mindrecord", {"label": {"type": "int32"}}) as out:
         ...     out.write({"label": 3})
     """
-    check_local(path)
-    path, checked = Path(path), Schema(schema)
-    name = check_name(path.name)
+    path, checked = destination(path), Schema(schema)
+    name = path.name
     by_field = (
         classes if isinstance(classes, Mapping) else {} if classes is None else {"label": classes}
     )
@@ -60,8 +64,6 @@ def create(
         },
     )
     blueprint = provisional(Blueprint(checked, checked.index_fields(index), metadata))
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder. Name a file in it, such as train.mindrecord.")
     if not overwrite and path.parent.exists():
         check_absent(path.parent, name)
     transaction = Transaction(path.parent, [name])

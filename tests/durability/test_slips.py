@@ -1,0 +1,65 @@
+"""Everyday slips of the hand: wrong destinations, deleted files and odd names."""
+
+import os
+
+import pytest
+
+import mindrecord
+from tests.helpers import make_rows, plain, snapshot, write, write_shards
+
+ROWS = make_rows(24)
+
+
+@pytest.mark.parametrize(("name", "shards"), [("d03", 1), ("d03.db", 1), ("d1", 2)])
+def test_an_overwrite_spares_a_dataset_of_another_name(tmp_path, name, shards):
+    write_shards(tmp_path / "d", ROWS, 12)
+    before = snapshot(tmp_path)
+    with pytest.raises(mindrecord.DataError, match="would break that dataset"):
+        write_shards(tmp_path / name, ROWS[:2], shards, overwrite=True)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_merge_without_its_destination_spares_the_last_shard(tmp_path, run):
+    write_shards(tmp_path / "d", ROWS, 3)
+    run("merge", "--just-these", "--overwrite", *sorted(tmp_path.glob("d?")), status=1)
+    assert plain(mindrecord.open(tmp_path)) == plain(ROWS)
+
+
+def test_an_overwrite_needs_no_key_to_what_it_replaces(tmp_path):
+    mindrecord.set_enc_key("0123456789abcdef")
+    try:
+        write(tmp_path / "d", ROWS)
+    finally:
+        mindrecord.set_enc_key(None)
+    write(tmp_path / "d", ROWS[:2], overwrite=True)
+    assert plain(mindrecord.open(tmp_path)) == plain(ROWS[:2])
+
+
+def test_a_last_slash_means_a_folder(tmp_path, run):
+    with pytest.raises(mindrecord.UsageError, match="is a folder"):
+        write(f"{tmp_path}/new/", ROWS)
+    run("merge", write(tmp_path / "d", ROWS), f"{tmp_path}/new/", status=2)
+    assert sorted(os.listdir(tmp_path)) == ["d", "d.db"]
+
+
+@pytest.mark.parametrize("gone", ["d.mindrecord0", "d.mindrecord2"])
+def test_the_index_tells_of_a_deleted_file_that_no_header_lists(tmp_path, run, gone):
+    for number in range(3):
+        write(tmp_path / f"d.mindrecord{number}", ROWS)
+    write(tmp_path / "other.mindrecord", ROWS)
+    (tmp_path / gone).unlink()
+    with pytest.warns(mindrecord.MindRecordWarning, match=f"{gone} is missing"):
+        assert len(mindrecord.open(tmp_path, "d")) == 2 * len(ROWS)
+    assert f"{gone} is missing" in run("verify", tmp_path).stderr
+    assert run("verify", tmp_path, "--split", "other").stderr == ""
+
+
+@pytest.mark.parametrize("command", [["repair"], ["rename", "e"], ["reshard", "--shards", 2]])
+def test_a_name_that_is_not_utf_8(tmp_path, run, command):
+    write(tmp_path / "d", ROWS).rename(tmp_path / os.fsdecode(b"caf\xe9.mindrecord"))
+    assert "is not UTF-8" in run(command[0], tmp_path, *command[1:], status=1).stderr
+
+
+def test_verify_promises_no_rows_of_another_kind_of_file(tmp_path, run):
+    (path := tmp_path / "notes.txt").write_text("Not a dataset.")
+    assert run("verify", path, status=1).stderr == "Error: No intact row was found.\n"
