@@ -20,7 +20,7 @@ from typing import IO
 
 import msgspec
 
-from mindrecord.errors import DamageError, DataError, UsageError
+from mindrecord.errors import DamageError, DataError, UsageError, warn
 from mindrecord.format.header import is_plain_name
 from mindrecord.storage import encryption
 from mindrecord.storage.remote import is_url
@@ -78,6 +78,7 @@ class Transaction:
                 shutil.rmtree(self.staging.with_name(name + _STAGED), ignore_errors=True)
             stack.enter_context(_staging_folder(self.staging, private=bool(self.secrets.key)))
             self._close = weakref.finalize(self, _close_in_owner, stack.pop_all(), os.getpid())
+        self._remind = weakref.finalize(self, _remind, self.folder / min(names), os.getpid())
 
     def __enter__(self) -> "Transaction":
         return self
@@ -133,6 +134,7 @@ class Transaction:
 
     def close(self) -> None:
         """Release the locks, and drop whatever was not committed."""
+        self._remind.detach()
         self._close()
 
 
@@ -249,6 +251,11 @@ def _apply(patch: Patch, staging: Path, target: Path) -> None:
         if patch.file_size <= size <= max(patch.file_size, len(start)):
             write_at(file.fileno(), start, 0)
             os.fsync(file.fileno())
+
+
+def _remind(path: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        warn(f"The writer of {path} never reached commit(), so its rows were not saved.")
 
 
 def _close_in_owner(stack: ExitStack, owner: int) -> None:

@@ -57,11 +57,11 @@ def create(
     by_field = (
         classes if isinstance(classes, Mapping) else {} if classes is None else {"label": classes}
     )
+    if not isinstance(description, str):
+        raise TypeError(f"description is a str, not {type(description).__name__}.")
     metadata = Metadata(
         description=description,
-        classes={
-            field: [str(name) for name in by_field[field]] for field in checked.select(by_field)
-        },
+        classes={field: _class_names(by_field[field]) for field in checked.select(by_field)},
     )
     blueprint = provisional(Blueprint(checked, checked.index_fields(index), metadata))
     if not overwrite and path.parent.exists():
@@ -209,6 +209,13 @@ class Writer:
 
     def _row_error(self, misfit: Misfit) -> RowError:
         return RowError(f"{self._path}, row {self._rows + misfit.position}: {misfit.cause}.")
+
+
+def _class_names(names: Iterable[str]) -> list[str]:
+    # These iterate too, but not over the names in the order of their numbers.
+    if isinstance(names, str | bytes | Mapping | set | frozenset):
+        raise TypeError(f"Class names are a list, by number, and not a {type(names).__name__}.")
+    return list(map(str, names))
 
 
 def _column_length(name: str, column: Any) -> int:

@@ -81,6 +81,8 @@ def test_the_simulation_notices_a_missing_fsync(skipped, tmp_path, monkeypatch, 
 
 
 @each_operation
+# After a failed write, a FileWriter is dropped without its commit, and says so.
+@pytest.mark.filterwarnings("ignore:The writer of .* never reached commit")
 def test_an_error_at_every_step(operation, tmp_path, quick_sync):
     """Unlike a kill, an error runs the clean-up, which must not make things worse."""
     template, root = prepared(operation, tmp_path / "template"), tmp_path / "run"

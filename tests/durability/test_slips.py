@@ -1,6 +1,8 @@
 """Everyday slips of the hand: wrong destinations, deleted files and odd names."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -63,3 +65,19 @@ def test_a_name_that_is_not_utf_8(tmp_path, run, command):
 def test_verify_promises_no_rows_of_another_kind_of_file(tmp_path, run):
     (path := tmp_path / "notes.txt").write_text("Not a dataset.")
     assert run("verify", path, status=1).stderr == "Error: No intact row was found.\n"
+
+
+@pytest.mark.parametrize("names", [{"cat": 1, "dog": 0}, {0: "dog"}, {"cat", "dog"}, "cat"])
+def test_class_names_need_an_order(tmp_path, names):
+    with pytest.raises(TypeError, match="Class names are a list"):
+        write(tmp_path / "d", ROWS, classes={"label": names})
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("end", ["pass", "del out", "out.commit()", "out.abort()"])
+def test_a_forgotten_commit_is_told(tmp_path, end):
+    script = "import mindrecord; out = mindrecord.create('d', {'n': {'type': 'int32'}})"
+    command = [sys.executable, "-c", f"{script}; out.write({{'n': 1}}); {end}"]
+    told = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    assert ("its rows were not saved" in told) == ("()" not in end)
+    assert sorted(os.listdir(tmp_path)) == (["d", "d.db"] if "commit" in end else [])
