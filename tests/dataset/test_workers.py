@@ -98,7 +98,8 @@ def test_an_abandoned_iterator_ends_its_workers(processes):
 
 
 SLOW = """
-import os, time, mindrecord.dataset as ds
+import os, signal, time, mindrecord.dataset as ds
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 def slow(x):
     time.sleep(0.01 if x < 3 or not {0} else 600)
     return os.getpid()
@@ -116,7 +117,10 @@ def test_a_signal_leaves_no_process(processes, blow):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         child.stdout.readline()
         child.send_signal(blow)
-        child.communicate(timeout=60)  # Ends only when no worker holds the pipe.
+        try:
+            child.communicate(timeout=60)  # Ends only when no worker holds the pipe.
+        finally:
+            child.kill()
     assert child.returncode == -blow
 
 
