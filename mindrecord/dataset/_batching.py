@@ -15,9 +15,10 @@ from mindrecord.dataset._mapping import replaced_names
 from mindrecord.dataset._operator import seed_worker
 from mindrecord.dataset._run import Crew, Pass, Progress
 from mindrecord.dataset._spans import Chunk, Span, Task, cut, in_groups, joined_task
-from mindrecord.dataset._stage import Stage, check_columns, failure, name_of
+from mindrecord.dataset._stage import Stage, failure, name_of
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Array, Batch, Ints, objects
+from mindrecord.format.schema import check_columns
 
 #: By column: the shape to pad to, with None for the longest; and the value to pad with.
 PadInfo = Mapping[str, tuple[Sequence[int | None] | None, Any] | None]

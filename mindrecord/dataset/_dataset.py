@@ -25,8 +25,9 @@ from mindrecord.dataset._samplers import RandomSampler, SequentialSampler, as_sa
 from mindrecord.dataset._sequencing import Concat, FlatMap, Mixed, Repeat, Skip, Take, Zip
 from mindrecord.dataset._sources import Sampled
 from mindrecord.dataset._splitting import Resampled, StreamPart, part_sizes, parts, pinned
-from mindrecord.dataset._stage import Stage, check_columns
+from mindrecord.dataset._stage import Stage
 from mindrecord.errors import UsageError
+from mindrecord.format.schema import check_columns
 from mindrecord.storage.discovery import PathLike
 
 if TYPE_CHECKING:

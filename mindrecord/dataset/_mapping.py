@@ -13,10 +13,11 @@ from mindrecord.dataset._columns import approximate_bytes, cells, dense, to_cell
 from mindrecord.dataset._operator import Operator, has_drawn, seed_worker, set_place
 from mindrecord.dataset._run import START, Crew, Pass
 from mindrecord.dataset._spans import Chunk, Span, Task, joined_task
-from mindrecord.dataset._stage import RowWise, Stage, check_columns, failure, name_of
+from mindrecord.dataset._stage import RowWise, Stage, failure, name_of
 from mindrecord.dataset.transforms._fusing import fused
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Array, Ints, objects
+from mindrecord.format.schema import check_columns
 
 _PIECE_BYTES = 2**21
 _FIRST_PIECE_ROWS = 16

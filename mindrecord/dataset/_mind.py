@@ -16,7 +16,6 @@ from mindrecord.errors import DamageError, DataError, UsageError
 from mindrecord.format.batch import Array, Batch, Ints, objects
 from mindrecord.format.decoding import Form
 from mindrecord.format.header import digest
-from mindrecord.format.schema import Field
 from mindrecord.format.values import Misfit, check_column
 from mindrecord.storage.discovery import Location
 from mindrecord.storage.reader import open_rows
@@ -172,10 +171,7 @@ class _Records(Table):
 
     def _padded_cell(self, name: str, value: Any) -> Array:
         """As a column of one row."""
-        blueprint = self._shards.blueprint
-        field = blueprint.schema.fields[name]
-        if shape := blueprint.metadata.pixels.get(name):
-            field = Field(name, "uint8", shape)
+        field = self._shards.blueprint.value_fields[name]
         try:
             checked = check_column(field, [value])
         except Misfit as misfit:

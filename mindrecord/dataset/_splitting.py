@@ -9,14 +9,15 @@ from numbers import Integral, Real
 import numpy as np
 
 from mindrecord.dataset._columns import concatenate, stack
-from mindrecord.dataset._run import Pass, Progress
+from mindrecord.dataset._run import START, Pass
 from mindrecord.dataset._samplers import BuiltinSampler, Population
 from mindrecord.dataset._sources import Sampled
 from mindrecord.dataset._spans import Chunk, Span, Task, join
-from mindrecord.dataset._stage import Stage, check_columns
+from mindrecord.dataset._stage import Stage
 from mindrecord.errors import UsageError
 from mindrecord.format.batch import Array, Ints
 from mindrecord.format.permutation import derive_key, permute
+from mindrecord.format.schema import check_columns
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Part:
 
 def pinned(current: Pass, seed: int) -> Pass:
     """With one order in every epoch and on every rank, a position always means the same row."""
-    return replace(current, pinned_key=derive_key(seed, 0), done=Progress())
+    return replace(current, pinned_key=derive_key(seed, 0), done=START)
 
 
 def part_sizes(sizes: Sequence[float], total: int) -> list[int]:

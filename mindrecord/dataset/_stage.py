@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from mindrecord.dataset._run import Pass, Progress
@@ -148,12 +148,6 @@ class RowWise(Stage):
 
     def identify(self, current: Pass, positions: Ints) -> tuple[Ints, Ints | None]:
         return self.inputs[0].identify(current, positions)
-
-
-def check_columns(names: Sequence[str], known: Sequence[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise UsageError(f"No column {name!r}. There are: {', '.join(known)}.")
 
 
 def name_of(function: Any) -> str:

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from mindrecord.errors import UsageError
 from mindrecord.format.batch import Array, Batch, Ints
+from mindrecord.format.schema import check_columns
 
 
 class Table(ABC):
@@ -38,6 +38,5 @@ class Table(ABC):
 
     def class_column(self, name: str, rows: Ints) -> Array:
         """One label for each row, and nothing else read."""
-        if name not in self.names:
-            raise UsageError(f"No column {name!r}. There are: {', '.join(self.names)}.")
+        check_columns([name], self.names)
         return self.read(rows, [name])[name]

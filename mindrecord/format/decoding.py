@@ -14,7 +14,6 @@ from mindrecord.format.batch import Array, Batch, Ints, objects
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import Blueprint
 from mindrecord.format.kernel.fault import BadRecord
-from mindrecord.format.schema import Field
 
 _SIZE = 2  # The row of `spans` that holds sizes.
 _KINDS = {"int32": "i", "int64": "q", "float32": "f", "float64": "d", "string": "s"}
@@ -90,9 +89,7 @@ class Decoder:
         }
 
     def _blob(self, mapped: Mapped, rows: Ints, name: str, form: Form) -> Array:
-        field = self._blueprint.schema.fields[name]
-        if shape := self._blueprint.metadata.pixels.get(name):
-            field = Field(name, "uint8", shape)
+        field = self._blueprint.value_fields[name]
         spans = self._locate(mapped, rows, self._parts[name])
         sizes = spans[_SIZE]
         if field.shape is None and not (form is Form.STACKED and _all_equal(sizes) and sizes[0]):

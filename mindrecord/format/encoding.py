@@ -107,8 +107,7 @@ class Encoder:
             raise Misfit(position, cause) from None
 
     def _blob(self, field: Field, values: Any) -> Sequence[bytes]:
-        if shape := self._blueprint.metadata.pixels.get(field.name):
-            field = Field(field.name, "uint8", shape)
+        field = self._blueprint.value_fields[field.name]
         checked = check_column(field, values)
         if field.shape is None:
             return checked

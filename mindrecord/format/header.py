@@ -11,7 +11,7 @@ import msgspec
 
 from mindrecord.errors import MRMInvalidSchemaError
 from mindrecord.format.metadata import Metadata
-from mindrecord.format.schema import Schema
+from mindrecord.format.schema import Field, Schema
 
 PREFIX = 8  # The length before the header's JSON, and before every entry.
 HEADER_SIZES = range(2**14, 2**27 + 1, 4)
@@ -42,6 +42,12 @@ class Blueprint:
     page_size: int = 2**25
     version: str = "3.0"
     statistics: Any = None
+
+    @cached_property
+    def value_fields(self) -> dict[str, Field]:
+        """The fields as users see their values: plain pixels are an array, and not bytes."""
+        pixels = {name: Field(name, "uint8", shape) for name, shape in self.metadata.pixels.items()}
+        return self.schema.fields | pixels
 
     def page_start(self, page: int) -> int:
         return self.header_size + page * self.page_size

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from operator import index
 from typing import Any
@@ -60,9 +60,7 @@ class Schema(dict[str, dict[str, Any]]):
         if isinstance(columns, str):
             raise TypeError(f"columns is a list of names; write [{columns!r}].")
         names = tuple(columns)
-        for name in names:
-            if name not in self.fields:
-                raise UsageError(f"No column {name!r}. There are: {', '.join(self.fields)}.")
+        check_columns(names, self.fields)
         if len(set(names)) < len(names):
             raise UsageError(f"A column is named twice in {list(names)}.")
         return names
@@ -87,6 +85,12 @@ class Schema(dict[str, dict[str, Any]]):
             if names is not None:
                 raise MRMDefineIndexError(f"Cannot index {name!r}: {obstacle}.")
         return tuple(chosen.values())
+
+
+def check_columns(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UsageError(f"No column {name!r}. There are: {', '.join(known)}.")
 
 
 def _parse(name: str, definition: object) -> Field:

@@ -51,9 +51,7 @@ class ArrowView:
     def __init__(self, blueprint: Blueprint, names: Iterable[str] | None = None) -> None:
         self._metadata = metadata = blueprint.metadata
         self._flags = flags_of(blueprint.schema, metadata)
-        self._fields = blueprint.schema.fields | {
-            name: Field(name, "uint8", shape) for name, shape in metadata.pixels.items()
-        }
+        self._fields = blueprint.value_fields
         original, stored = recorded(metadata)
         whole = [
             (field, column)
