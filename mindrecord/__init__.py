@@ -4,8 +4,9 @@ The public names are those in ``__all__`` here, in ``mindrecord.dataset`` and it
 packages, and in ``mindrecord.dtype``. Every other module is internal and may change.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from mindrecord.errors import (
     DamageError,
@@ -50,43 +51,39 @@ from mindrecord.errors import (
 )
 
 if TYPE_CHECKING:
+    from mindrecord.compat.filereader import FileReader, MindPage
+    from mindrecord.compat.filewriter import FileWriter
     from mindrecord.converters.conversion import convert
     from mindrecord.converters.csv_tool import CsvToMR
     from mindrecord.converters.export import export
     from mindrecord.converters.image_tools import Cifar10ToMR, Cifar100ToMR, ImageNetToMR, MnistToMR
     from mindrecord.converters.tfrecord_tool import TFRecordToMR
+    from mindrecord.frameworks.mindspore.hook import patch_mindspore
+    from mindrecord.storage.commit.writer import Writer, append, create
     from mindrecord.storage.encryption import set_dec_mode, set_enc_key, set_enc_mode
-    from mindrecord.storage.filereader import FileReader, MindPage
-    from mindrecord.storage.filewriter import FileWriter
     from mindrecord.storage.reader import Reader
     from mindrecord.storage.reader import open as open
-    from mindrecord.storage.writer import Writer, append, create
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package costs next to nothing.
-_HOMES = {
-    "Cifar100ToMR": "converters.image_tools",
-    "Cifar10ToMR": "converters.image_tools",
-    "CsvToMR": "converters.csv_tool",
-    "FileReader": "storage.filereader",
-    "FileWriter": "storage.filewriter",
-    "ImageNetToMR": "converters.image_tools",
-    "MindPage": "storage.filereader",
-    "MnistToMR": "converters.image_tools",
-    "Reader": "storage.reader",
-    "TFRecordToMR": "converters.tfrecord_tool",
-    "Writer": "storage.writer",
-    "append": "storage.writer",
-    "convert": "converters.conversion",
-    "create": "storage.writer",
-    "export": "converters.export",
-    "open": "storage.reader",
-    "set_dec_mode": "storage.encryption",
-    "set_enc_key": "storage.encryption",
-    "set_enc_mode": "storage.encryption",
-}
-_SUBMODULES = ("dataset", "dtype")
+__getattr__, _, _LAZY_NAMES = lazy_loader.attach(
+    __name__,
+    submodules=["dataset", "dtype"],
+    submod_attrs={
+        "compat.filereader": ["FileReader", "MindPage"],
+        "compat.filewriter": ["FileWriter"],
+        "converters.conversion": ["convert"],
+        "converters.csv_tool": ["CsvToMR"],
+        "converters.export": ["export"],
+        "converters.image_tools": ["Cifar100ToMR", "Cifar10ToMR", "ImageNetToMR", "MnistToMR"],
+        "converters.tfrecord_tool": ["TFRecordToMR"],
+        "frameworks.mindspore.hook": ["patch_mindspore"],
+        "storage.commit.writer": ["Writer", "append", "create"],
+        "storage.encryption": ["set_dec_mode", "set_enc_key", "set_enc_mode"],
+        "storage.reader": ["Reader", "open"],
+    },
+)
 
 # MindSpore exports these, though its methods now return None, as ours do.
 SUCCESS, FAILED = 0, 1
@@ -149,20 +146,12 @@ __all__ = [
     "convert",
     "create",
     "export",
+    "patch_mindspore",
     "set_dec_mode",
     "set_enc_key",
     "set_enc_mode",
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return import_module(f"mindrecord.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mindrecord' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"mindrecord.{_HOMES[name]}"), name)
-    return value
-
-
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_HOMES, *_SUBMODULES})
+    return sorted({*__all__, *_LAZY_NAMES})

@@ -1,16 +1,43 @@
-"""An ordered map with bounded read-ahead, and a safe way to wait for threads."""
+"""Work on threads: an ordered map with bounded read-ahead, and values that threads share."""
 
+import os
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
+
+from mindrecord.errors import on_callers_behalf
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_PATIENCE_SECONDS = 5
+#: ``map`` itself, or one that has other machines do the work. Then its arguments must pickle.
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+class computed_once(Generic[R]):
+    """Like ``functools.cached_property``, for an object that threads share.
+
+    One thread computes the value, and the others wait for it. ``cached_property`` lets them all
+    compute it from Python 3.12 on. Before that it has one lock for all objects of the class, which
+    a forked child may inherit while it is held.
+    """
+
+    def __init__(self, compute: Callable[[Any], R]) -> None:
+        self._compute = compute
+        #: By process and object. They are kept here, so that the objects still pickle.
+        self._locks: dict[tuple[int, int], threading.RLock] = {}
+
+    def __get__(self, instance: object, owner: type | None = None) -> R:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        values, name, key = vars(instance), self._compute.__name__, (os.getpid(), id(instance))
+        with self._locks.setdefault(key, threading.RLock()):
+            if name not in values:
+                values[name] = self._compute(instance)
+            self._locks.pop(key, None)
+        return values[name]  # type: ignore[no-any-return]
 
 
 def map_ahead(
@@ -45,17 +72,6 @@ def map_on_threads(
     function: Callable[[T], R], items: Iterable[T], workers: int, ahead: int | None = None
 ) -> Generator[R, None, None]:
     """``map`` on threads, which end when the generator does."""
+    function = on_callers_behalf(function)
     with ThreadPoolExecutor(workers, "mindrecord") as pool:
         yield from map_ahead(lambda item: pool.submit(function, item), items, ahead or 2 * workers)
-
-
-def wait_briefly(threads: Iterable[threading.Thread]) -> None:
-    """Wait for threads that were told to end, but not for one that is stuck in a user's function.
-
-    The garbage collector may call this on any thread and under any lock, where ``join`` can hang.
-    """
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while time.monotonic() < deadline:
-        if not set(threading.enumerate()).intersection(threads) - {threading.current_thread()}:
-            return
-        time.sleep(0.0001)

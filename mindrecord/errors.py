@@ -1,7 +1,74 @@
-"""Exceptions and warnings."""
+"""Exceptions, warnings, and messages that name an option."""
 
+import json
+import shlex
 import sys
+import threading
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any, NamedTuple, ParamSpec, SupportsIndex, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+#: A warning never points into these packages, as they only pass the user's call on.
+_GO_BETWEENS = frozenset({"mindrecord", "click", *sys.stdlib_module_names}) - {"__main__"}
+_this_thread = threading.local()
+#: For each temporary path in use, what the user knows it as.
+_stand_ins: dict[str, str] = {}
+
+
+class Message(str):
+    """Text that names options: by keyword as a ``str``, and by flag in ``on_command_line``.
+
+    Give it to an exception or to ``warn``. An f-string would keep only the keywords, so join parts
+    here instead. A part that is an exception brings both spellings of its own message.
+
+    Example:
+        >>> error = DataError(Message("It exists. Give ", keyword("overwrite", True), "."))
+        >>> wrapped = Message("out: ", error)
+        >>> wrapped, wrapped.on_command_line
+        ('out: It exists. Give overwrite=True.', 'out: It exists. Give --overwrite.')
+    """
+
+    on_command_line: str
+
+    def __new__(cls, *parts: object, on_command_line: str | None = None) -> "Message":
+        message = super().__new__(cls, "".join(map(str, parts)))
+        if on_command_line is None:
+            on_command_line = "".join(map(_with_flags, parts))
+        message.on_command_line = on_command_line
+        return message
+
+    def replace(self, old: str, new: str, count: SupportsIndex = -1, /) -> "Message":
+        flagged = self.on_command_line.replace(old, new, count)
+        return Message(super().replace(old, new, count), on_command_line=flagged)
+
+
+def keyword(name: str, value: object = None, *, flag: str | None = None) -> Message:
+    """An option as part of a ``Message``: ``on_error="skip"``, or ``--on-error skip``.
+
+    Without a value it is only named. ``flag`` is for one that is not named after its keyword.
+    """
+    flag = flag or f"--{name.replace('_', '-')}"
+    if value is None:
+        return Message(f"`{name}`", on_command_line=flag)
+    if isinstance(value, bool):
+        return Message(f"{name}={value}", on_command_line=flag if value else f"--no-{flag[2:]}")
+    # A list or a dict is given on the command line by repeating the flag.
+    items = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
+    words = map(str, items if isinstance(items, list) else [items])
+    return Message(
+        f"{name}={json.dumps(value, ensure_ascii=False, default=str)}",
+        on_command_line=" ".join(f"{flag} {shlex.quote(word)}" for word in words),
+    )
+
+
+def _with_flags(part: object) -> str:
+    text = part.args[0] if isinstance(part, BaseException) and len(part.args) == 1 else part
+    return text.on_command_line if isinstance(text, Message) else str(part)
 
 
 class MindRecordException(Exception):
@@ -32,12 +99,66 @@ class MindRecordWarning(UserWarning):
     """The work went on, but something deserves a look."""
 
 
+class _Line(NamedTuple):
+    """A line of code, as ``warnings.warn_explicit`` takes it."""
+
+    filename: str
+    lineno: int
+    module: str
+    registry: dict[Any, Any]
+
+
 def warn(message: str) -> None:
-    """Issue a warning that points at the caller's own line."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mindrecord."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, MindRecordWarning, stacklevel=level)
+    """Issue a warning that points at the user's line that led to it."""
+    warning = MindRecordWarning(without_stand_ins(message))
+    warnings.warn_explicit(warning, MindRecordWarning, *_users_line())
+
+
+@contextmanager
+def standing_in(path: object, original: object) -> Iterator[None]:
+    """Have errors and warnings name the URL or the archive that the user knows, not ``path``."""
+    _stand_ins[str(path)] = str(original)
+    try:
+        yield
+    except MindRecordException as error:
+        error.args = (without_stand_ins(error),)
+        raise
+    finally:
+        _stand_ins.pop(str(path), None)
+
+
+def without_stand_ins(text: object) -> Message:
+    message = Message(text)
+    for path, original in reversed(_stand_ins.copy().items()):
+        message = message.replace(path, original)
+    return message
+
+
+def on_callers_behalf(function: Callable[P, R]) -> Callable[P, R]:
+    """``function``, to run on a thread of ours. Its warnings point where one from here would."""
+    line = _users_line()
+
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        _this_thread.started_by = line
+        return function(*args, **kwargs)
+
+    return run
+
+
+def _users_line() -> _Line:
+    """The nearest line on the stack that is the user's, or else the one that started the thread."""
+    frame: FrameType | None = sys._getframe()
+    while frame and _module_of(frame).partition(".")[0] in _GO_BETWEENS:
+        frame = frame.f_back
+    if frame is None and (started_by := getattr(_this_thread, "started_by", None)):
+        return _Line(*started_by)
+    frame = frame or sys._getframe(1)  # At exit, for one, no code of the user's is running.
+    registry = frame.f_globals.setdefault("__warningregistry__", {})
+    return _Line(frame.f_code.co_filename, frame.f_lineno, _module_of(frame), registry)
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", "<string>"))
 
 
 # MindSpore's classes. As there, none is a ValueError or a TypeError.

@@ -5,7 +5,7 @@ in shape are one-dimensional object arrays.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,30 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Ints = NDArray[np.int64]
 Batch = dict[str, Array]
+
+
+class Budget(NamedTuple):
+    """How much to read at once: about ``size`` bytes, in whole groups of ``group`` rows."""
+
+    size: int
+    group: int = 1
+
+    @staticmethod
+    def unlimited() -> "Budget":
+        return Budget(2**63 - 1)
+
+    def rows_within(self, sizes: Ints) -> int:
+        """How many of the first rows to read, given the bytes of each. One group at least."""
+        if len(sizes) <= self.group or sizes.sum() <= self.size:
+            return len(sizes)
+        return self._whole_groups(int(sizes.cumsum().searchsorted(self.size, side="right")))
+
+    def rows_of(self, row_size: int) -> int:
+        """How many rows of ``row_size`` bytes to read. One group at least."""
+        return self._whole_groups(self.size // max(row_size, 1))
+
+    def _whole_groups(self, rows: int) -> int:
+        return max(rows - rows % self.group, self.group)
 
 
 def objects(items: Collection[Any]) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from mindrecord.format import kernel
+from mindrecord import kernel
 from mindrecord.format.batch import Array, Ints, lengths, row_count, runs
 from mindrecord.format.header import PREFIX, Blueprint
 from mindrecord.format.schema import Field
@@ -17,6 +17,7 @@ from mindrecord.format.values import Misfit, check_column
 # What MindSpore stores for a row with no field of that kind.
 _NO_RAW_FIELD = msgspec.msgpack.encode({"id": 0})
 _NO_BLOB_FIELD = bytes(4)
+_PACKED_EMPTY = bytes(4)
 
 _PACK_ITEMS = 2**17  # Items packed in one step, so that the scratch memory stays in the cache.
 
@@ -77,7 +78,14 @@ class Encoder:
 
     def parts(self, columns: Mapping[str, Any]) -> tuple[Parts, list[Sequence[bytes]]]:
         """The raw payloads, and each blob field's bytes. They share no memory with the input."""
-        blobs = [self._blob(f, columns[f.name]) for f in self._blueprint.schema.blob_fields]
+        blueprint = self._blueprint
+        fields, checked = blueprint.stored_fields, {}
+        for field in blueprint.schema.blob_fields:
+            checked[field.name] = check_column(fields[field.name], columns[field.name])
+        for name, hidden in blueprint.metadata.shape_fields.items():
+            checked[hidden] = [np.array(array.shape, np.int32) for array in checked[name]]
+        names = (field.name for field in blueprint.stored_schema.blob_fields)
+        blobs = [self._blob(fields[name], checked[name]) for name in names]
         return self._raw(columns), blobs
 
     def checked(self, records: Records) -> Records:
@@ -106,14 +114,26 @@ class Encoder:
             cause = f"field {field.name!r} holds a lone surrogate, which UTF-8 cannot store"
             raise Misfit(position, cause) from None
 
-    def _blob(self, field: Field, values: Any) -> Sequence[bytes]:
-        field = self._blueprint.value_fields[field.name]
-        checked = check_column(field, values)
+    def _blob(self, field: Field, checked: Sequence[Any]) -> Sequence[bytes]:
         if field.shape is None:
             return checked
-        if field.type.startswith("int") and self._blueprint.version != "2.0":
+        if _is_packed(field, self._blueprint):
             return _pack(checked)
         return [array.tobytes() for array in checked]
+
+
+def empty_array_fields(records: Records, blueprint: Blueprint) -> set[str]:
+    """The fields that hold an empty array in one of these rows."""
+    return {
+        field.name
+        for field, parts in zip(blueprint.stored_schema.blob_fields, records.blobs, strict=False)
+        if -1 in (field.shape or ())
+        and (_PACKED_EMPTY if _is_packed(field, blueprint) else b"") in parts
+    }
+
+
+def _is_packed(field: Field, blueprint: Blueprint) -> bool:
+    return field.type.startswith("int") and blueprint.version != "2.0"
 
 
 def _pack(arrays: Sequence[Array]) -> list[bytes]:

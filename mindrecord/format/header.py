@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from mindrecord.errors import MRMInvalidSchemaError
+from mindrecord.errors import MRMInvalidSchemaError, UsageError
 from mindrecord.format.metadata import Metadata
 from mindrecord.format.schema import Field, Schema
 
@@ -48,6 +48,21 @@ class Blueprint:
         """The fields as users see their values: plain pixels are an array, and not bytes."""
         pixels = {name: Field(name, "uint8", shape) for name, shape in self.metadata.pixels.items()}
         return self.schema.fields | pixels
+
+    @cached_property
+    def stored_fields(self) -> dict[str, Field]:
+        """As ``value_fields``, and the hidden ones too."""
+        return self.stored_schema.fields | self.value_fields
+
+    @cached_property
+    def stored_schema(self) -> Schema:
+        """The schema in the header, which MindSpore sees: with the hidden fields."""
+        if not (hidden := self.metadata.shape_fields):
+            return self.schema
+        if taken := self.schema.keys() & hidden.values():
+            raise UsageError(f"The name {min(taken)!r} is needed for the shapes of images.")
+        shapes = (Field(hidden[n], "int32", (len(self.metadata.pixels[n]),)) for n in hidden)
+        return Schema.of([*self.schema.fields.values(), *shapes])
 
     def page_start(self, page: int) -> int:
         return self.header_size + page * self.page_size
@@ -110,9 +125,9 @@ class Header:
         blueprint = self.blueprint
         index = [{"index_field": name, "schema_id": 0} for name in blueprint.index_fields]
         schema = {
-            "blob_fields": [field.name for field in blueprint.schema.blob_fields],
+            "blob_fields": [field.name for field in blueprint.stored_schema.blob_fields],
             "desc": blueprint.metadata.to_desc(),
-            "schema": dict(blueprint.schema),
+            "schema": dict(blueprint.stored_schema),
         }
         document = {
             "header_size": blueprint.header_size,
@@ -259,22 +274,27 @@ def _parse_blueprint(
     statistics: bytes,
 ) -> Blueprint:
     (entry,) = msgspec.json.decode(entries, type=tuple[_SchemaEntry])
-    schema = Schema(entry.schema)
+    metadata = Metadata.from_desc(entry.desc)
+    hidden = metadata.shape_fields.values()
+    schema = Schema({name: kind for name, kind in entry.schema.items() if name not in hidden})
     if not 0 < page_size < 2**32:
         raise BadHeader(f"page_size is {page_size}")
     if not set(index_fields) <= {field.name for field in schema.raw_fields}:
         raise BadHeader("an index field is not a scalar field of the schema")
     if len(set(index_fields)) < len(index_fields):
         raise BadHeader("an index field is listed twice")
-    metadata = Metadata.from_desc(entry.desc)
     if not metadata.classes.keys() <= schema.keys():
         raise BadHeader("there are class names for a field that is not in the schema")
     for name, shape in metadata.pixels.items():
         if schema.get(name) != {"type": "bytes"} or not shape:
             raise BadHeader(f"{name!r} cannot hold pixels")
-        Schema({name: {"type": "int32", "shape": shape}})  # Pixels obey the rules of arrays.
+        # Pixels obey the rules of arrays, but for the number of -1.
+        Schema({name: {"type": "int32", "shape": [1 if size == -1 else size for size in shape]}})
     statistics = msgspec.json.decode(statistics)
-    return Blueprint(schema, index_fields, metadata, header_size, page_size, version, statistics)
+    found = Blueprint(schema, index_fields, metadata, header_size, page_size, version, statistics)
+    if hidden and found.stored_schema != entry.schema:
+        raise BadHeader("a field that should hold the shapes of another does not")
+    return found
 
 
 @lru_cache(maxsize=8)

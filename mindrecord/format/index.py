@@ -57,8 +57,8 @@ def write_index(path: Path, header: Header, chunks: Iterable[Chunk]) -> None:
     ]
     row = f"({','.join(['?'] * (1 + len(_PLACE_COLUMNS)) + ['0,?'] * len(fields))})"
     try:
-        with closing(sqlite3.connect(path)) as db:
-            # The file has no final name yet, so a journal would protect nothing.
+        # The file has no final name yet, so neither a lock nor a journal would protect anything.
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?nolock=1", uri=True)) as db:
             db.executescript(
                 f"""PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;
                 PRAGMA application_id={_APPLICATION_ID if header.extras else 0};
@@ -109,8 +109,11 @@ def checked_index_fault(path: Path, header: Header) -> str | None:
     fault = index_fault(path, header)
     if fault or not header.extras:
         return fault
-    with path.open("rb") as file:
-        stored, actual = _checksums(file)
+    try:
+        with path.open("rb") as file:
+            stored, actual = _checksums(file)
+    except FileNotFoundError:  # A commit has just removed it.
+        return "is missing"
     return None if stored == actual else "is damaged"
 
 

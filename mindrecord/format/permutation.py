@@ -6,10 +6,11 @@ Checkpoints rely on these exact numbers, so tests pin them. NumPy's streams may 
 import hashlib
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mindrecord.format import kernel
+from mindrecord import kernel
 from mindrecord.format.batch import Ints
+from mindrecord.kernel.twin_random import scramble as scramble
+from mindrecord.kernel.twin_random import uniform as uniform
 
 
 def derive_key(*parts: int | str) -> int:
@@ -25,14 +26,8 @@ def permute(positions: Ints, count: int, key: int) -> Ints:
     return items
 
 
-def scramble(numbers: Ints, key: int) -> Ints:
-    """For each number 63 random bits, from SplitMix64's finaliser."""
-    bits = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
-    return np.asarray((bits ^ bits >> np.uint64(31)) >> np.uint64(1), np.int64)
-
-
-def uniform(positions: Ints, key: int) -> NDArray[np.float64]:
-    """For each position a draw from (0, 1), both ends excluded."""
-    return ((scramble(positions, key) >> 11) + 0.5) / 2**52
+def permute_runs(numbers: Ints, count: int, key: int, inverse: bool = False) -> Ints:
+    """Shuffle each run of ``count`` whole numbers on its own, or with ``inverse`` undo that."""
+    items = np.array(numbers, np.int64, order="C")
+    kernel.active.permute_runs(items.reshape(-1), count, derive_key("runs", key), inverse)
+    return items

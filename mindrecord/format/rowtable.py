@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.format import kernel
+from mindrecord import kernel
 from mindrecord.format.batch import Array, Ints
 from mindrecord.format.header import Header
-from mindrecord.format.kernel.fault import BadRecord
 from mindrecord.format.schema import Schema
+from mindrecord.kernel.fault import BadRecord
 
 #: Offsets are from the start of the file and point at an entry's length prefix; sizes include it.
 PLACES = np.dtype(

@@ -56,10 +56,22 @@ def cast_exactly(array: Array, dtype: Any) -> Array | None:
         return None
     with np.errstate(all="ignore"):
         cast = array.astype(dtype)
-    # NumPy compares 64-bit integers with floats in float64, which hides a rounding.
-    mixed = (array.dtype.kind == "f") != (cast.dtype.kind == "f")
-    before = array.astype(np.longdouble) if mixed else array
-    return cast if np.array_equal(before, cast, equal_nan=True) else None
+        if array.dtype.kind in "iu" and cast.dtype.kind == "f":
+            is_exact = _are_equal(array, cast)
+        elif array.dtype.kind == "f" and cast.dtype.kind in "iu":
+            is_exact = _are_equal(cast, array)
+        else:
+            is_exact = np.array_equal(array, cast, equal_nan=True)
+    return cast if is_exact else None
+
+
+def _are_equal(integers: Array, floats: Array) -> bool:
+    """NumPy compares them in float64, which hides a rounding. We compare them as integers too.
+
+    The largest integer rounds to a float that is too large, and may be cast back to it.
+    """
+    fits = floats < np.float64(int(np.iinfo(integers.dtype).max) + 1)
+    return bool((fits & (floats == integers) & (floats.astype(integers.dtype) == integers)).all())
 
 
 def _already_fit(kind: str, values: Sequence[Any]) -> bool:
@@ -159,7 +171,7 @@ def _as_array(value: Any) -> Array:
 
 def _fits(actual: tuple[int, ...], declared: tuple[int, ...]) -> bool:
     if actual == (0,):
-        return -1 in declared
+        return declared.count(-1) == 1
     return len(actual) == len(declared) and all(
         size in (-1, given) for given, size in zip(actual, declared, strict=True)
     )

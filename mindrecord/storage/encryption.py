@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from mindrecord._extras import require
-from mindrecord.errors import DamageError, DataError
+from mindrecord.errors import DamageError, DataError, Message
 from mindrecord.storage.system import MappedFile
 
 KEY_VARIABLE = "MINDRECORD_KEY"
@@ -102,9 +102,9 @@ class DecryptedFile:
     def __init__(self, path: Path, stored: MappedFile) -> None:
         key = _secrets.key or os.environ.get(KEY_VARIABLE)
         if not key:
+            how = Message("set_enc_key", on_command_line="--key-file")
             raise DataError(
-                f"{path} is encrypted. Give the key: --key-file or {KEY_VARIABLE} on the command "
-                "line, set_enc_key in Python."
+                Message(f"{path} is encrypted. Give the key with ", how, f" or {KEY_VARIABLE}.")
             )
         self.secrets = replace(_secrets, key=key)
         self._path, self._stored, self._key = path, stored, key

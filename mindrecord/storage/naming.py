@@ -45,3 +45,8 @@ def dataset_name(names: Sequence[str]) -> str:
 def split_name(name: str) -> str:
     """``train`` for ``train.mindrecord``, with or without a shard number."""
     return re.sub(rf"{re.escape(SUFFIX)}\d*", "", name, count=1) or name
+
+
+def report_name(dataset: str) -> str:
+    """The file that lists the items which a conversion left out of ``dataset``."""
+    return f"{split_name(dataset)}.skipped.txt"

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, overload
 
 import numpy as np
 
-from mindrecord.errors import UsageError
+from mindrecord import _arguments
 from mindrecord.format.batch import Batch, Ints, row_numbers, to_rows
 from mindrecord.format.decoding import Form
-from mindrecord.storage.discovery import Location, open_shards
-from mindrecord.storage.shardset import ShardSet
+from mindrecord.storage.opening import open_shards
+from mindrecord.storage.shards.discovery import Location
+from mindrecord.storage.shards.shardset import ShardSet
 
 if TYPE_CHECKING:
     import pyarrow
@@ -44,11 +45,9 @@ def open_rows(
     path: Location, split: str | None, verify: bool, on_error: str
 ) -> tuple[ShardSet, Ints | None]:
     """A dataset and, if damaged rows are to be skipped, the numbers of the others."""
-    if on_error == "raise":
+    if _arguments.one_of("on_error", on_error, ("raise", "skip")) == "raise":
         return open_shards(path, split, verify), None
-    if on_error != "skip":
-        raise UsageError(f"on_error is 'raise' or 'skip', not {on_error!r}.")
-    from mindrecord.storage.salvage import open_intact
+    from mindrecord.storage.shards.salvage import open_intact
 
     return open_intact(path, split)
 
@@ -115,7 +114,7 @@ class Reader:
 
         A list means any of its values, and a label may be given as its class's name.
         """
-        from mindrecord.storage.query import matching_rows
+        from mindrecord.storage.shards.query import matching_rows
 
         rows = matching_rows(self._shards, conditions)
         return Reader(
@@ -126,7 +125,7 @@ class Reader:
 
     def to_arrow(self, columns: Iterable[str] | None = None) -> "pyarrow.RecordBatchReader":
         """Stream the rows to pandas, Polars or DuckDB, with their original names and types."""
-        from mindrecord.storage.arrow import to_arrow
+        from mindrecord.storage.shards.arrow import to_arrow
 
         return to_arrow(self._shards, columns, self._rows)
 
@@ -140,7 +139,7 @@ class Reader:
         )
 
     def _repr_html_(self) -> str | None:
-        from mindrecord.storage.notebook import summary_html
+        from mindrecord.inspection.notebook import summary_html
 
         return summary_html(self._shards) if self._rows is None else None
 

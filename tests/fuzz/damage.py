@@ -24,17 +24,16 @@ from unittest import mock
 import numpy as np
 
 import mindrecord
-from mindrecord import DataError
-from mindrecord.format import kernel
+from mindrecord import DataError, kernel
 from mindrecord.format.batch import to_rows
 from mindrecord.format.decoding import Form
 from mindrecord.format.header import PREFIX, json_length
-from mindrecord.storage.discovery import open_shards
 from mindrecord.storage.encryption import set_enc_key
-from mindrecord.storage.query import matching_rows
-from mindrecord.storage.repair import repair, rescue
-from mindrecord.storage.salvage import open_intact
-from mindrecord.storage.verify import verify
+from mindrecord.storage.opening import open_shards
+from mindrecord.storage.shards.query import matching_rows
+from mindrecord.storage.shards.salvage import open_intact
+from mindrecord.storage.upkeep.repair import repair, rescue
+from mindrecord.storage.upkeep.verify import verify
 from tests.fuzz.sanitized import HeapFile, load_kernel
 from tests.helpers import FIXTURES, make_rows, plain, write, write_shards
 
@@ -193,7 +192,7 @@ def main():
     if options.kernel:
         kernel.active = load_kernel(options.kernel)
         # The sanitizer sees a read past the end of the heap's blocks, but not past a file's.
-        mock.patch("mindrecord.storage.shard.MappedFile", HeapFile).start()
+        mock.patch("mindrecord.storage.shards.shard.MappedFile", HeapFile).start()
     faulthandler.enable()
     warnings.simplefilter("ignore", mindrecord.MindRecordWarning)
     with tempfile.TemporaryDirectory() as scratch, mock.patch("os.fsync", lambda _: None):

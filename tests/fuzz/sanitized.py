@@ -17,8 +17,8 @@ def on_heap(data):
 
 
 class HeapFile(MappedFile):
-    def __init__(self, path):
-        super().__init__(path)
+    def __init__(self, path, locked=False):
+        super().__init__(path, locked)
         self.view = on_heap(self.view).toreadonly()
 
     def release_pages(self):

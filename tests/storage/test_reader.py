@@ -14,7 +14,7 @@ import pytest
 
 import mindrecord
 from mindrecord import DamageError, DataError, UsageError
-from mindrecord.storage.discovery import open_shards
+from mindrecord.storage.opening import open_shards
 from tests.helpers import make_rows, plain, snapshot, write, write_shards
 
 ROWS = make_rows(30, size=5000)

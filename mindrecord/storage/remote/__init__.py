@@ -1,14 +1,9 @@
-"""Datasets in object stores. Importing this package alone loads no pyarrow."""
+"""Datasets in object stores.
 
-import os
-import re
+``finding`` opens a URL as ``shards`` that are fetched into a local ``cache`` on first use.
+``staging`` gives a conversion local stand-ins for its source and destination, and ``uploading``
+publishes the result under a ``marker``. Every request goes through ``store``, which imports pyarrow
+on first use.
 
-# pathlib turns s3://bucket into s3:/bucket, which must not be taken for a local folder.
-_URL = re.compile(r"s3:/|[a-z][a-z0-9]+://", re.IGNORECASE)
-
-
-def is_url(location: object) -> bool:
-    """Whether ``location``, or any item of a list, is a URL and not a local path."""
-    if isinstance(location, str | os.PathLike):
-        return bool(_URL.match(os.fspath(location)))
-    return isinstance(location, list | tuple) and any(map(is_url, location))
+It may import ``commit``, ``shards``, the base modules of ``storage`` and all below.
+"""

@@ -1,7 +1,8 @@
 """Whole shards on the local disk: up to a size, and shared by every process that uses the folder.
 
 A copy gets its name only when it is complete, so finding one takes no lock. Fetching takes the one
-lock, so ranks that miss the same shard together download it once.
+lock, so ranks that miss the same shard together download it once. A mapped copy has a shared lock,
+and is not deleted while it has: on NFS that would end a rank on another machine with SIGBUS.
 """
 
 import fcntl
@@ -10,15 +11,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from mindrecord.errors import DamageError, DataError, UsageError
 from mindrecord.format.header import Header, digest
 from mindrecord.storage.remote import settings, store
-from mindrecord.storage.shard import Shard
-from mindrecord.storage.system import sync
+from mindrecord.storage.shards.shard import Shard
+from mindrecord.storage.system import lock_file, no_locks, sync
 
 _FOLDER = "shards-v1"
-_SUFFIX = ".shard"
+_SUFFIX, _EVICTED = ".shard", ".evicted"
 
 
 class Original(NamedTuple):
@@ -27,6 +29,8 @@ class Original(NamedTuple):
     url: store.Url
     version: store.Version
     header: Header
+    #: The same as ``url``, unless an overwrite has not yet moved the shard there.
+    stored_at: store.Url
 
     @property
     def copy_name(self) -> str:
@@ -66,10 +70,12 @@ class Cache:
         copies = [
             copy or self._fetch(original) for copy, original in zip(found, originals, strict=True)
         ]
-        # An evicted file takes up the disk until its last mapping is gone.
-        kept = {url: copy for url, copy in self._mapped.items() if copy.path.exists()}
-        self._mapped = kept | {copy.url: copy for copy in copies}
+        self._mapped = self._not_evicted() | {copy.url: copy for copy in copies}
         return list(copies)
+
+    def _not_evicted(self) -> dict[store.Url, "_Copy"]:
+        """An evicted file takes up the disk until its last mapping is gone."""
+        return {url: copy for url, copy in self._mapped.items() if copy.path.exists()}
 
     def _find(self, original: Original) -> "_Copy | None":
         copy = self._mapped.get(original.url)
@@ -89,20 +95,23 @@ class Cache:
                 f"{original.url} has {size:,} bytes, and the cache holds {self._limit:,}. "
                 "Raise MINDRECORD_CACHE_GB."
             )
-        with self._locked():
+        with self._locked() as is_locked:
             if copy := self._find(original):
                 return copy
-            self._make_room(size)
-            incoming = self._folder / "incoming"
+            self._make_room(size, is_locked)
+            for abandoned in self._folder.glob("incoming*") if is_locked else ():
+                abandoned.unlink(missing_ok=True)
+            # The helper of a killed worker may still be writing to the last one.
+            incoming = self._folder / f"incoming-{uuid4().hex}"
             try:
-                store.download(original.url, incoming, original.version)
+                store.download(original.stored_at, incoming, original.version)
                 sync(incoming)
                 incoming.replace(path)
             finally:
                 incoming.unlink(missing_ok=True)
             return _Copy(path, original)
 
-    def _make_room(self, size: int) -> None:
+    def _make_room(self, size: int, is_locked: bool) -> None:
         """Evict the copies that were opened longest ago."""
         copies = {}
         for path in self._folder.glob(f"*{_SUFFIX}"):
@@ -111,28 +120,49 @@ class Cache:
         for path in sorted(copies, key=lambda path: -copies[path].st_mtime_ns):
             size += copies[path].st_size
             if size > self._limit:
-                path.unlink(missing_ok=True)
+                if not is_locked:
+                    remedy = "set MINDRECORD_CACHE_DIR to a local folder"
+                    raise no_locks(self._folder, "a shard in use could be evicted", remedy)
+                _evict(path)
+        # This process lets go of them first, so that they can be deleted now.
+        self._mapped = self._not_evicted()
+        for path in self._folder.glob(f"*{_EVICTED}"):
+            _delete_if_unused(path)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[bool]:
+        """Gives False if the file system has no locks."""
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / "lock").open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            is_locked = lock_file(file, fcntl.LOCK_EX)
             try:
-                yield
+                yield is_locked
             finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # A child forked meanwhile has the file open too.
+                lock_file(file, fcntl.LOCK_UN)  # A child forked meanwhile has the file open too.
+
+
+def _evict(path: Path) -> None:
+    """No one finds it any more. Those who have it mapped read on."""
+    with suppress(FileNotFoundError):
+        path.rename(path.with_name(uuid4().hex + _EVICTED))
+
+
+def _delete_if_unused(path: Path) -> None:
+    # NFS gives an exclusive lock only to a writer.
+    with suppress(BlockingIOError, FileNotFoundError, PermissionError), path.open("r+b") as file:
+        if lock_file(file, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            path.unlink()
 
 
 class _Copy(Shard):
     def __init__(self, path: Path, original: Original) -> None:
-        super().__init__(path, original.header)
+        super().__init__(path, original.header, locked=True)
         self.url = original.url
         self.is_damaged = False
 
     def damage(self, row: int | None, cause: str) -> DamageError:
         """The damage may be the copy's own, so the next read gets a new one."""
         self.is_damaged = True
-        self.path.unlink(missing_ok=True)
+        _evict(self.path)
         message = str(super().damage(row, cause))
         return DamageError(message.replace(str(self.path), str(self.url)))

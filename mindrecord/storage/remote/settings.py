@@ -29,8 +29,8 @@ def region() -> str | None:
     return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or None
 
 
-def virtual_addressing() -> bool:
-    style = os.environ.get("MINDRECORD_S3_ADDRESSING") or "path"
+def virtual_addressing(by_default: bool) -> bool:
+    style = os.environ.get("MINDRECORD_S3_ADDRESSING") or ("virtual" if by_default else "path")
     if style not in ("path", "virtual"):
         raise UsageError(f"MINDRECORD_S3_ADDRESSING is {style!r}. It takes path or virtual.")
     return style == "virtual"

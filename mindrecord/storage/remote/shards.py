@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from mindrecord.errors import DamageError, DataError
-from mindrecord.format.batch import Array, Batch, Ints
+from mindrecord.format.batch import Array, Batch, Budget, Ints
 from mindrecord.format.decoding import Form
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import (
@@ -21,14 +21,16 @@ from mindrecord.format.header import (
 from mindrecord.storage.encryption import is_encrypted
 from mindrecord.storage.remote import store
 from mindrecord.storage.remote.cache import Cache, Original
-from mindrecord.storage.shard import Shard
-from mindrecord.storage.shardset import ShardSet, check_alike
+from mindrecord.storage.shards.shard import Shard
+from mindrecord.storage.shards.shardset import ShardSet, check_alike
 
 T = TypeVar("T")
 
 
-def read_header(url: store.Url) -> Original:
-    start, version = store.read(url, 0, HEADER_SIZES[0])
+def read_header(stored_at: store.Url, name: str) -> Original:
+    """Of the shard ``name``, which the object ``stored_at`` holds."""
+    url = stored_at.parent / name
+    start, version = store.read(stored_at, 0, HEADER_SIZES[0])
     if is_encrypted(memoryview(start)):
         raise DataError(f"{url} is encrypted. Copy the dataset to a local folder to read it.")
     try:
@@ -36,8 +38,8 @@ def read_header(url: store.Url) -> Original:
         if end > version.size:
             raise BadHeader("it ends inside its header")
         if end > len(start):
-            start += store.read(url, len(start), end - len(start), version)[0]
-        return Original(url, version, parse_header(start[PREFIX:end]))
+            start += store.read(stored_at, len(start), end - len(start), version)[0]
+        return Original(url, version, parse_header(start[PREFIX:end]), stored_at)
     except BadHeader as error:
         raise DamageError(f"{url} is not a MindRecord file, or is damaged: {error}.") from None
 
@@ -79,6 +81,8 @@ class _Resident(NamedTuple):
 
 
 class RemoteShardSet(ShardSet):
+    resident_shards: int
+
     def __init__(self, shards: Sequence[RemoteShard], verify: bool = True) -> None:
         self.shards, self.verify = tuple(shards), verify
         self.blueprint = shards[0].header.blueprint
@@ -95,10 +99,22 @@ class RemoteShardSet(ShardSet):
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteShardSet, (self.shards, self.verify)
 
-    def read(self, rows: Ints, names: Sequence[str], form: Form = Form.PLAIN) -> Batch:
+    @property
+    def is_ready(self) -> bool:
+        return False
+
+    def read(
+        self,
+        rows: Ints,
+        names: Sequence[str],
+        form: Form = Form.PLAIN,
+        budget: Budget | None = None,
+    ) -> Batch:
         numbers, ranks = np.unique(self.shard_of(rows), return_inverse=True)
         if len(numbers) <= self.resident_shards:
-            return self._from_copies(rows, lambda copies, own: copies.read(own, names, form))
+            return self._from_copies(
+                rows, lambda copies, own: copies.read(own, names, form, budget)
+            )
         turns = ranks // self.resident_shards
         part_form = Form.PLAIN if form is Form.STACKED else form
         parts = [self.read(rows[turns == t], names, part_form) for t in range(turns.max() + 1)]
@@ -115,6 +131,7 @@ class RemoteShardSet(ShardSet):
         needed = np.unique(numbers).tolist() or [0]
         resident = self._resident
         if not resident or not resident.numbers.issuperset(needed):
+            resident = self._resident = None  # A copy is not deleted while it is held.
             resident = self._resident = self._bring(needed)
         try:
             return read(resident.shards, rows + resident.shifts[numbers])

@@ -1,39 +1,38 @@
-"""Every request to an object store, with passing faults retried."""
+"""Every request to an object store, with transient faults retried."""
 
-import logging
 import os
-import random
 import re
-import shutil
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from functools import cache
 from pathlib import Path, PosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from mindrecord._parallel import map_on_threads
 from mindrecord.errors import DataError, UsageError
-from mindrecord.storage.remote import settings
+from mindrecord.storage.remote import client
+from mindrecord.storage.remote.forks import safe_after_fork
+from mindrecord.storage.remote.retries import Retries
 
 T = TypeVar("T")
 
 #: Requests in flight at once. They wait on the network, so the cores do not matter.
 CONNECTIONS = 8
+#: An upload has at most 10,000 parts, and pyarrow's have 10 MiB.
+MAX_OBJECT_BYTES = 10_000 * 10 * 2**20
+#: The most that S3 and OBS copy in one request.
+_MAX_COPY_BYTES = 5 * 10**9
 _PIECE_BYTES = 2**23
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
-# pyarrow raises a bare OSError, with the AWS SDK's name for the fault in its text.
-_PASSING = re.compile(
-    r"AWS Error (NETWORK_CONNECTION|REQUEST_TIMEOUT|SLOW_DOWN|THROTTLING|SERVICE_UNAVAILABLE"
-    r"|INTERNAL_FAILURE|\w+ \(HTTP status (408|429|5\d\d)\))"
-)
 
 
 class Url(PosixPath):
     """``s3://bucket/key``. It is a Path for the sake of ``name``, ``parent`` and ``/`` alone."""
 
     def __str__(self) -> str:
-        return f"s3://{self.key}"
+        return f"{self.scheme}://{self.key}"
+
+    @property
+    def scheme(self) -> str:
+        return self.parts[0].lower().rstrip(":")
 
     @property
     def key(self) -> str:
@@ -59,10 +58,10 @@ class Missing(DataError):
 def parse_url(location: str | os.PathLike[str]) -> Url:
     # The messages leave the location out, as it may hold a secret.
     scheme, bucket, *_ = (*PosixPath(location).parts, "", "")
-    if scheme.lower() != "s3:":
+    if scheme.lower() not in ("s3:", "obs:"):
         raise UsageError(
-            "An object store is named as s3://bucket/key, whoever runs it, with its address in "
-            "AWS_ENDPOINT_URL. A list holds either such URLs or local paths."
+            "An object store is named as s3://bucket/key, or on OBS as obs://bucket/key, with its "
+            "address in AWS_ENDPOINT_URL. A list holds either such URLs or local paths."
         )
     if not re.fullmatch(r"[\w.-]+", bucket) or "?" in os.fspath(location):
         raise UsageError(
@@ -72,12 +71,14 @@ def parse_url(location: str | os.PathLike[str]) -> Url:
     return Url(location)
 
 
+@safe_after_fork
 def find_object(url: Url) -> Listed | None:
     """None for a prefix, as for nothing at all."""
     info = _request(url, lambda fs: fs.get_file_info(url.key))
     return Listed(info.size, info.mtime_ns) if info.is_file else None
 
 
+@safe_after_fork
 def list_objects(folder: Url, recursive: bool = False) -> dict[str, Listed]:
     """The objects under ``folder``, by the rest of their keys."""
     from pyarrow.fs import FileSelector
@@ -90,6 +91,7 @@ def list_objects(folder: Url, recursive: bool = False) -> dict[str, Listed]:
     }
 
 
+@safe_after_fork
 def read(url: Url, offset: int, size: int, known: Version | None = None) -> tuple[bytes, Version]:
     """Up to ``size`` bytes of an object, which must still be the ``known`` version."""
 
@@ -104,6 +106,7 @@ def read(url: Url, offset: int, size: int, known: Version | None = None) -> tupl
     return _request(url, attempt)
 
 
+@safe_after_fork
 def download(url: Url, path: Path, known: Version | None = None) -> None:
     """Copy one version of an object, in pieces, so that a fault costs only a piece."""
     first, version = read(url, 0, _PIECE_BYTES, known)
@@ -119,61 +122,68 @@ def download(url: Url, path: Path, known: Version | None = None) -> None:
             raise DataError(f"{url}: the store sent {file.tell():,} of {version.size:,} bytes.")
 
 
+@safe_after_fork
+def write(url: Url, data: bytes) -> None:
+    _put(url, lambda: [data])
+
+
+@safe_after_fork
 def upload(path: Path, url: Url) -> None:
     """Copy a file to the store. After a failure, the object may be there and be cut short."""
+    with path.open("rb") as file:
 
-    def attempt(fs: Any) -> None:
-        # By default, pyarrow would compress an object whose name ends like an archive's.
-        with path.open("rb") as file, fs.open_output_stream(url.key, compression=None) as stream:
-            shutil.copyfileobj(file, stream, _PIECE_BYTES)
+        def pieces() -> Iterable[bytes]:
+            file.seek(0)
+            return iter(lambda: file.read(_PIECE_BYTES), b"")
 
-    _request(url, attempt)
+        _put(url, pieces)
 
 
+@safe_after_fork
+def copy(source: Url, dest: Url) -> None:
+    """Within one bucket. An object that is too large for the store to copy passes through here."""
+    version = read(source, 0, 0)[1]
+    if version.size <= _MAX_COPY_BYTES:
+        _request(dest, lambda fs: fs.copy_file(source.key, dest.key))
+    else:
+        offsets = range(0, version.size, _PIECE_BYTES)
+        _put(dest, lambda: (read(source, at, _PIECE_BYTES, version)[0] for at in offsets))
+
+
+@safe_after_fork
 def delete(url: Url) -> None:
     with suppress(Missing):
         _request(url, lambda fs: fs.delete_file(url.key))
 
 
-def _request(url: Url, attempt: Callable[[Any], T]) -> T:
-    patience, pause, deadline = settings.retry_seconds(), _FIRST_PAUSE, None
+def for_each(action: Callable[[T], object], items: Iterable[T]) -> None:
+    """Make the requests side by side."""
+    for _ in map_on_threads(action, items, CONNECTIONS):
+        pass
+
+
+def _put(url: Url, pieces: Callable[[], Iterable[bytes]]) -> None:
+    retries = Retries()
+
+    def attempt(fs: Any) -> None:
+        sent = 0
+        # By default, pyarrow would compress an object whose name ends like an archive's.
+        with fs.open_output_stream(url.key, compression=None) as stream:
+            for piece in pieces():
+                sent += stream.write(piece)
+                retries.progress(sent)
+
+    _request(url, attempt, retries)
+
+
+def _request(url: Url, attempt: Callable[[Any], T], retries: Retries | None = None) -> T:
+    retries = retries or Retries()
     while True:
         try:
-            return attempt(_filesystem(url.parts[1]))
+            return attempt(client.filesystem(url.scheme, url.parts[1]))
         except FileNotFoundError:
             raise Missing(f"{url}: No such object.") from None
+        except UsageError:  # It is a ValueError too.
+            raise
         except (OSError, ValueError) as error:
-            problem = f"{url}: {str(error).rstrip('. ')}."
-            if not _PASSING.search(problem):
-                raise DataError(problem) from None
-        if deadline is None:
-            deadline = time.monotonic() + patience
-            logging.getLogger("mindrecord").warning("%s Retrying for %g s.", problem, patience)
-        if time.monotonic() >= deadline:
-            raise DataError(
-                f"{problem} Gave up after {patience:g} s (MINDRECORD_S3_RETRY_SECONDS)."
-            )
-        # The system's generator: ranks are seeded alike, and their streams are not ours to advance.
-        time.sleep(pause * random.SystemRandom().uniform(0.5, 1))
-        pause = min(2 * pause, _LONGEST_PAUSE)
-
-
-def _filesystem(bucket: str) -> Any:
-    return _connect(
-        bucket, settings.endpoint(), settings.region(), settings.virtual_addressing(), os.getpid()
-    )
-
-
-@cache
-def _connect(bucket: str, endpoint: str | None, region: str | None, virtual: bool, pid: int) -> Any:
-    """A client for each ``pid``, as a forked child must not use its parent's connections."""
-    from pyarrow import fs
-
-    return fs.S3FileSystem(
-        endpoint_override=endpoint,
-        region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
-        force_virtual_addressing=virtual,
-        connect_timeout=10,
-        request_timeout=30,
-        background_writes=False,  # They would queue a whole shard in memory.
-    )
+            retries.wait(f"{url}: {str(error).rstrip('. ')}.")

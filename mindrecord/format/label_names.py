@@ -1,0 +1,36 @@
+"""Which column is the label, judged by its name."""
+
+from enum import Flag, auto
+
+
+class Use(Flag):
+    #: Reading the labels from a list of images. Its headings are compared without punctuation.
+    IMAGE_LIST = auto()
+    #: Giving a table's labels the first places in its index.
+    INDEX = auto()
+    #: Showing the class balance.
+    BALANCE = auto()
+    #: Choosing the class folders of an export.
+    EXPORT = auto()
+    ALL = IMAGE_LIST | INDEX | BALANCE | EXPORT
+
+
+# The likeliest first. Not every name suits every use: a table's `target` may be a price, which
+# makes no classes. The names for INDEX decide what a conversion stores, and so whether it resumes.
+_NAMES = {
+    "label": Use.ALL,
+    "labels": Use.IMAGE_LIST | Use.BALANCE,
+    "fine_label": Use.BALANCE | Use.EXPORT,
+    "coarse_label": Use.BALANCE,
+    "class": Use.ALL,
+    "classname": Use.IMAGE_LIST,
+    "category": Use.ALL,
+    "target": Use.IMAGE_LIST | Use.INDEX,
+    "classid": Use.IMAGE_LIST,
+    "image_class_label": Use.EXPORT,
+}
+
+
+def label_names(use: Use) -> list[str]:
+    """In lower case, the likeliest first."""
+    return [name for name, uses in _NAMES.items() if use in uses]

@@ -1,0 +1,182 @@
+"""A dataset as Arrow record batches, with the names, types and nulls of its source."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mindrecord.errors import DataError, UsageError
+from mindrecord.format.batch import Array, Batch, Ints, row_numbers
+from mindrecord.format.header import Blueprint
+from mindrecord.format.missing import flags_of
+from mindrecord.format.schema import Field
+from mindrecord.storage.shards.arrow_types import (
+    STORED_TYPES,
+    Column,
+    from_json,
+    innermost,
+    plain_type,
+    recorded,
+    unwrapped,
+)
+from mindrecord.storage.shards.arrow_values import cast, permuted
+from mindrecord.storage.shards.shardset import ShardSet
+
+_CHOSEN_BYTES = 2**22
+
+Pair = tuple[pa.Field, Column]
+
+
+def to_arrow(
+    shards: ShardSet, columns: Iterable[str] | None = None, rows: Iterable[int] | None = None
+) -> pa.RecordBatchReader:
+    """Stream all rows, or those at ``rows``. Columns go by their original or stored names."""
+    view = ArrowView(shards.blueprint, columns)
+    runs = shards.runs() if rows is None else _chosen_runs(shards, row_numbers(rows, len(shards)))
+    batches = (view.restore(shards.read(run, view.needs)) for run in runs)
+    return pa.RecordBatchReader.from_batches(view.schema, batches)
+
+
+def _chosen_runs(shards: ShardSet, rows: Ints) -> Iterator[Ints]:
+    stored = sum(shard.header.stored_bytes for shard in shards.shards)
+    step = max(1, _CHOSEN_BYTES * len(shards) // max(stored, 1))
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+class ArrowView:
+    """Turns batches of the fields in ``needs`` into record batches of ``schema``."""
+
+    def __init__(self, blueprint: Blueprint, names: Iterable[str] | None = None) -> None:
+        self._metadata = metadata = blueprint.metadata
+        self._flags = flags_of(blueprint.schema, metadata)
+        self._fields = blueprint.value_fields
+        original, stored = recorded(metadata)
+        whole = [
+            (field, column)
+            for field, column in zip(original, stored, strict=True)
+            if all(name in self._fields and name not in metadata.pixels for name in column.fields())
+        ]
+        used = {name for _, column in whole for name in column.fields()} | {*self._flags.values()}
+        pairs = whole + [self._plain(name) for name in self._fields if name not in used]
+        if names is not None:
+            known = {name: self._plain(name) for name in self._fields}
+            known |= {column.field: (field, column) for field, column in pairs if column.field}
+            known |= {field.name: (field, column) for field, column in reversed(pairs)}
+            pairs = _chosen(names, known)
+
+        self._columns = [column for _, column in pairs]
+        self.schema = pa.schema(_told_apart(pairs), original.metadata or self._features(pairs))
+        needs = [name for column in self._columns for name in column.fields()]
+        needs += [self._flags[name] for name in needs if name in self._flags]
+        self.needs = tuple(dict.fromkeys(needs))
+
+    def restore(self, batch: Batch) -> pa.RecordBatch:
+        arrays = []
+        for field, column in zip(self.schema, self._columns, strict=True):
+            try:
+                arrays.append(self._column(batch, column, field.type))
+            except (pa.ArrowException, ValueError, TypeError, KeyError) as error:
+                raise DataError(
+                    f"The column {field.name!r} holds a value that its original type, "
+                    f"{field.type}, cannot: {error}."
+                ) from None
+        return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+
+    def _plain(self, name: str) -> Pair:
+        """A field that no Arrow column is known for."""
+        field = self._fields[name]
+        kind = pa.binary() if field.type == "bytes" else pa.type_for_alias(field.type)
+        for size in reversed(field.shape or ()):
+            kind = pa.list_(kind, size)
+        return pa.field(self._metadata.original_names.get(name, name), kind), Column(name)
+
+    def _features(self, pairs: Sequence[Pair]) -> dict[str, str] | None:
+        """Class names, as Hugging Face keeps them in a table."""
+        features = {}
+        for field, column in pairs:
+            if names := self._metadata.classes.get(column.field):
+                label = {"names": names, "_type": "ClassLabel"}
+                is_many = self._fields[column.field].shape is not None
+                features[field.name] = {"feature": label, "_type": "Sequence"} if is_many else label
+        return {"huggingface": json.dumps({"info": {"features": features}})} if features else None
+
+    def _column(self, batch: Batch, column: Column, kind: pa.DataType) -> pa.Array:
+        array = self._as_stored(batch, column, kind)
+        return permuted(array, back=True) if column.is_permuted else array
+
+    def _as_stored(self, batch: Batch, column: Column, kind: pa.DataType) -> pa.Array:
+        if isinstance(kind, pa.BaseExtensionType):
+            return pa.ExtensionArray.from_storage(
+                kind, self._as_stored(batch, column, unwrapped(kind))
+            )
+        flag = column.flag or self._flags.get(column.field)
+        nulls = batch[flag] != 0 if flag else None
+        if column.members:
+            pairs = zip(column.members, kind, strict=True)
+            members = [self._column(batch, member, field.type) for member, field in pairs]
+            mask = None if nulls is None else pa.array(nulls)
+            return pa.StructArray.from_arrays(members, fields=list(kind), mask=mask)
+        values = _values(batch[column.field], self._fields[column.field], plain_type(kind), nulls)
+        if pa.types.is_dictionary(kind):
+            return _encoded(values.cast(kind.value_type), kind, column.categories)
+        return cast(values, kind)
+
+
+def _chosen(names: Iterable[str], known: Mapping[str, Pair]) -> list[Pair]:
+    if isinstance(names, str):
+        raise TypeError(f"columns is a list of names; write [{names!r}].")
+    chosen: dict[Column, Pair] = {}
+    for name in names:
+        if name not in known:
+            raise UsageError(f"No column {name!r}. There are: {', '.join(known)}.")
+        if known[name][1] in chosen:
+            raise UsageError(f"The column {name!r} is named twice.")
+        chosen[known[name][1]] = known[name]
+    return list(chosen.values())
+
+
+def _told_apart(pairs: Sequence[Pair]) -> Iterator[pa.Field]:
+    """Columns that shared a name in the source keep their stored ones."""
+    seen = set()
+    for field, column in pairs:
+        yield field.with_name(column.fields()[0]) if field.name in seen else field
+        seen.add(field.name)
+
+
+def _values(cells: Array, field: Field, kind: pa.DataType, nulls: Array | None) -> pa.Array:
+    """A stored column as the plain type ``kind``."""
+    if field.shape is not None:
+        return _lists(cells, field, innermost(kind)[1], nulls).cast(kind)
+    if pa.types.is_null(kind):
+        if nulls is None or not nulls.all():
+            raise ValueError("it is not null")
+        return pa.nulls(len(cells))
+    if pa.types.is_nested(kind):
+        texts = cells if nulls is None else np.where(nulls, "null", cells)
+        return pa.array([from_json(json.loads(text), kind) for text in texts], kind)
+    return pa.array(cells, STORED_TYPES[field.type], mask=nulls).cast(kind)
+
+
+def _lists(cells: Array, field: Field, depth: int, nulls: Array | None) -> pa.Array:
+    """Arrays as lists that are ``depth`` deep: as deep as the arrays, or flat for a tensor."""
+    assert field.shape is not None
+    if cells.dtype == object:
+        items, shapes = np.concatenate(list(cells), axis=None), [cell.shape for cell in cells]
+    else:
+        items, shapes = cells.ravel(), [cells.shape[1:]] * len(cells)
+    sizes = np.array([[math.prod(shape)] for shape in shapes] if depth == 1 else shapes, np.int64)
+    lists = pa.array(items)
+    for level in reversed(range(depth)):
+        lengths = sizes[:, level].repeat(sizes[:, :level].prod(axis=1))
+        lists = pa.LargeListArray.from_arrays(np.append(0, lengths.cumsum()), lists)
+    return lists if nulls is None else lists.take(pa.array(np.arange(len(cells)), mask=nulls))
+
+
+def _encoded(values: pa.Array, kind: pa.DataType, categories: Sequence[str | int]) -> pa.Array:
+    known = pa.array(categories).cast(values.type)
+    dictionary = pc.unique(pa.concat_arrays([known, values.drop_null()]))
+    indices = pc.index_in(values, dictionary).cast(kind.index_type)
+    return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=kind.ordered)

@@ -1,0 +1,147 @@
+"""What a dataset records of the Arrow table that it came from, and the types it stores it in."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from mindrecord.errors import DataError
+from mindrecord.format.metadata import Metadata
+
+#: A record gets the lowest version that can describe it. Version 2 adds ``is_permuted``.
+VERSION = 2
+#: The metadata of a string column whose cells are JSON, because no one type fits them all.
+JSON_TEXT = {b"mindrecord": b"json"}
+STORED_TYPES = {
+    "int32": pa.int32(),
+    "int64": pa.int64(),
+    "float32": pa.float32(),
+    "float64": pa.float64(),
+    "string": pa.large_string(),
+    "bytes": pa.large_binary(),
+}
+
+
+class Column(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where an Arrow column is stored: in one field or, for a struct, in those of its members."""
+
+    field: str = ""
+    members: "tuple[Column, ...]" = ()  # Python 3.10 would not resolve an inner quote.
+    #: The field that is 1 where it is null.
+    flag: str = ""
+    #: A dictionary's values, whose order may have a meaning.
+    categories: tuple[str | int, ...] = ()
+    #: Whether its tensors are stored with their ``permutation`` applied.
+    is_permuted: bool = False
+
+    @property
+    def version(self) -> int:
+        return max([2 if self.is_permuted else 1, *(member.version for member in self.members)])
+
+    def fields(self) -> list[str]:
+        own = [name for name in (self.field, self.flag) if name]
+        return own + [name for member in self.members for name in member.fields()]
+
+
+class _Record(msgspec.Struct):
+    version: int
+    schema: bytes
+    columns: tuple[Column, ...]
+
+
+def origin_of(schema: pa.Schema, columns: Sequence[Column]) -> dict[str, Any]:
+    """The part of ``Metadata.origin`` that ``recorded`` reads."""
+    version = max((column.version for column in columns), default=1)
+    record = _Record(version, schema.serialize().to_pybytes(), tuple(columns))
+    return {"arrow": msgspec.json.decode(msgspec.json.encode(record))}
+
+
+def recorded(metadata: Metadata) -> tuple[pa.Schema, tuple[Column, ...]]:
+    if "arrow" not in metadata.origin:
+        return pa.schema([]), ()
+    try:
+        record = msgspec.convert(metadata.origin["arrow"], _Record)
+        schema = pa.ipc.read_schema(pa.py_buffer(record.schema))
+        if record.version not in (1, VERSION) or len(schema) != len(record.columns):
+            raise ValueError("it is damaged, or needs a newer mindrecord")
+    except (ValueError, OSError, pa.ArrowException) as error:
+        raise DataError(f"The record of the original columns cannot be read: {error}.") from None
+    return schema, record.columns
+
+
+def unwrapped(kind: pa.DataType) -> pa.DataType:
+    return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return kind.id in (pa.lib.Type_LIST, pa.lib.Type_LARGE_LIST, pa.lib.Type_FIXED_SIZE_LIST)
+
+
+def innermost(kind: pa.DataType) -> tuple[pa.DataType, int]:
+    """The type of the items under all of a type's lists, and how many lists those are."""
+    depth = 0
+    while is_list(kind):
+        kind, depth = kind.value_type, depth + 1
+    return kind, depth
+
+
+def map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """``kind`` with no extension or dictionary, and ``change`` applied to what is not nested."""
+    kind = unwrapped(kind)
+    if pa.types.is_dictionary(kind):
+        return map_leaves(kind.value_type, change)
+    if pa.types.is_map(kind):
+        return pa.map_(map_leaves(kind.key_type, change), map_leaves(kind.item_type, change))
+    if pa.types.is_struct(kind):
+        return pa.struct([(member.name, map_leaves(member.type, change)) for member in kind])
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(map_leaves(kind.value_type, change), kind.list_size)
+    return pa.large_list(map_leaves(kind.value_type, change)) if is_list(kind) else change(kind)
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """A type of only numbers, text and bytes that casts to and from ``kind`` with no loss.
+
+    Raises ``TypeError`` if there is none.
+    """
+    return map_leaves(kind, _plain_leaf)
+
+
+def _plain_leaf(kind: pa.DataType) -> pa.DataType:
+    types = pa.types
+    if types.is_integer(kind) or types.is_boolean(kind) or types.is_null(kind):
+        return kind
+    if types.is_floating(kind):
+        return pa.float64() if kind.bit_width == 64 else pa.float32()
+    if types.is_temporal(kind) and not types.is_interval(kind):
+        return pa.int64() if kind.bit_width == 64 else pa.int32()
+    if types.is_decimal(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return pa.large_string()
+    if types.is_fixed_size_binary(kind) or kind in (
+        pa.binary(),
+        pa.large_binary(),
+        pa.binary_view(),
+    ):
+        return pa.large_binary()
+    raise TypeError(kind)
+
+
+def as_base64(value: bytes) -> str:
+    """How JSON holds bytes."""
+    return b64encode(value).decode()
+
+
+def from_json(value: Any, kind: pa.DataType) -> Any:
+    """A decoded JSON value in the form that ``pa.array`` takes for a plain type."""
+    if value is None:
+        return None
+    if pa.types.is_map(kind):
+        return [(from_json(k, kind.key_type), from_json(v, kind.item_type)) for k, v in value]
+    if pa.types.is_struct(kind):
+        return {member.name: from_json(value[member.name], member.type) for member in kind}
+    if is_list(kind):
+        item_type = kind.value_type
+        return [from_json(item, item_type) for item in value]
+    return b64decode(value) if pa.types.is_large_binary(kind) else value

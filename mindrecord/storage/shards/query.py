@@ -1,0 +1,155 @@
+"""Finds the rows in which fields have given values."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mindrecord.errors import UsageError, warn
+from mindrecord.format.batch import Array, Batch, Ints, objects
+from mindrecord.format.header import Blueprint
+from mindrecord.format.index import checked_index_fault, index_path, query
+from mindrecord.format.missing import flags_of
+from mindrecord.format.schema import Field
+from mindrecord.format.values import Misfit, check_column
+from mindrecord.storage.shards.labels import Labels
+from mindrecord.storage.shards.shard import Shard
+from mindrecord.storage.shards.shardset import ShardSet
+
+_RUN_ROWS = 2**14
+
+
+def matching_rows(shards: ShardSet, conditions: Mapping[str, Any]) -> Ints:
+    """The numbers of the rows that meet every condition, in order.
+
+    A condition is a value, a class name, or a list of those, of which any will do. An array of
+    integers meets it if any item does. NaN matches NaN, and None a missing value.
+    """
+    return np.concatenate([np.empty(0, np.int64), *matching_runs(shards, conditions)])
+
+
+def matching_runs(shards: ShardSet, conditions: Mapping[str, Any]) -> Iterator[Ints]:
+    """As ``matching_rows``, but a shard at a time, for callers that may stop early."""
+    blueprint = shards.blueprint
+    checked = [
+        _condition(blueprint, name, conditions[name])
+        for name in blueprint.schema.select(conditions)
+    ]
+    indexed = [c for c in checked if c.suits_index and c.name in blueprint.index_fields]
+    others = [c for c in checked if c.flag or c not in indexed]
+    for start, shard in zip(shards.starts, shards.shards, strict=False):
+        found = _look_up(shard, indexed)
+        if found is not None and len(_keep_matching(shards, start + found, indexed, True)) == len(
+            found
+        ):
+            yield _keep_matching(shards, start + found, others)
+            continue
+        if found is not None:
+            warn(f"{index_path(shard.path)} disagrees with the data. Run `mindrecord repair`.")
+        yield _keep_matching(shards, start + np.arange(len(shard)), checked)
+
+
+@dataclass(frozen=True, eq=False)
+class _Condition:
+    labels: Labels
+    values: Array
+    flag: str | None  # The field that says where this one is missing.
+    wants_missing: bool
+
+    @property
+    def name(self) -> str:
+        return self.labels.field.name
+
+    @property
+    def suits_index(self) -> bool:
+        """MindSpore's index rounds floats, and cuts a string at a NUL."""
+        has_nul = any("\0" in str(value) for value in self.values)
+        return not (self.values.dtype.kind == "f" or has_nul or self.wants_missing)
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        return set(self.values)
+
+    def holds(self, batch: Batch) -> Array:
+        positions, items = self.labels.pairs(batch[self.name])
+        if items.dtype == object:  # NumPy's own comparison ignores a final NUL.
+            equal = np.fromiter(map(self._texts.__contains__, items), bool, len(items))
+        else:
+            equal = np.isin(items, self.values)
+        if items.dtype.kind == "f" and np.isnan(self.values).any():
+            equal |= np.isnan(items)
+        met = np.zeros(len(batch[self.name]), bool)
+        met[positions[equal]] = True
+        return np.where(batch[self.flag], self.wants_missing, met) if self.flag in batch else met
+
+
+def _condition(blueprint: Blueprint, name: str, wanted: Any) -> _Condition:
+    labels = Labels.of(blueprint, name)
+    field = labels.field
+    if field.is_blob and not field.type.startswith("int"):
+        raise UsageError(f"Cannot search {name!r}, which is {field}.")
+    several = isinstance(wanted, list | tuple | set | range) or np.ndim(wanted) == 1
+    given = list(wanted) if several else [wanted]
+    values: list[Any] = []
+    for value in given:
+        if isinstance(value, str) and labels.names and field.type != "string":
+            values += _class_numbers(labels, value)
+        elif value is not None:
+            values.append(value)
+    try:
+        fitting = check_column(Field(name, field.type), values)
+        if field.type == "string":
+            "".join(fitting).encode()
+    except Misfit as misfit:
+        raise UsageError(f"Cannot search: {misfit.cause}.") from None
+    except UnicodeEncodeError:
+        raise UsageError(f"Cannot search {name!r} for text that is not UTF-8.") from None
+    return _Condition(
+        labels,
+        objects(fitting) if field.type == "string" else np.array(fitting, field.type),
+        flags_of(blueprint.schema, blueprint.metadata).get(name),
+        any(value is None for value in given),
+    )
+
+
+def _class_numbers(labels: Labels, name: str) -> list[int]:
+    if numbers := labels.numbers(name):
+        return numbers
+    likely = get_close_matches(name, labels.names, 5) or labels.names[:5]
+    raise UsageError(
+        f"{labels.field.name!r} has no class {name!r}. Its classes include: {', '.join(likely)}."
+    )
+
+
+def _look_up(shard: Shard, conditions: list[_Condition]) -> Ints | None:
+    """The row ids that the shard's index gives, or None if it cannot answer."""
+    index = index_path(shard.path)
+    if not conditions or checked_index_fault(index, shard.header):
+        return None
+    # A field's name has only letters, digits and underscores. Values are bound.
+    tests = " AND ".join(f"[{c.name}_0] IN ({','.join('?' * len(c.values))})" for c in conditions)
+    sql = f"SELECT DISTINCT ROW_ID FROM INDEXES WHERE {tests} ORDER BY 1 LIMIT {len(shard)}"
+    try:
+        found = query(index, shard.header, sql, [v for c in conditions for v in c.values.tolist()])
+    except sqlite3.Error:
+        return None
+    if not shard.is_unchanged():
+        return None
+    ids = [row for (row,) in found if isinstance(row, int) and 0 <= row < len(shard)]
+    return np.array(ids, np.int64) if len(ids) == len(found) else None
+
+
+def _keep_matching(
+    shards: ShardSet, rows: Ints, conditions: list[_Condition], stored: bool = False
+) -> Ints:
+    """Those of ``rows`` that meet the conditions. With ``stored``, a filler counts as a value."""
+    for condition in conditions:
+        names = [condition.name] + ([condition.flag] if condition.flag and not stored else [])
+        step = _RUN_ROWS >> 6 if condition.labels.field.is_blob else _RUN_ROWS
+        runs = np.split(rows, range(step, len(rows), step))
+        rows = np.concatenate([run[condition.holds(shards.read(run, names))] for run in runs])
+    return rows
