@@ -14,8 +14,8 @@ from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Array, Batch, objects
 from mindrecord.format.schema import NUMERIC_TYPES, Field
 from mindrecord.format.values import Misfit, cast_exactly
-from mindrecord.sources.base import Source
 from mindrecord.sources.missing import flags_of
+from mindrecord.storage.source import Source
 
 
 def with_schema(source: Source, wanted: SchemaFile, split: str) -> Source:

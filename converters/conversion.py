@@ -1,35 +1,40 @@
 """``mindrecord.convert``."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from tqdm import tqdm
 
+from mindrecord import _arguments as check
 from mindrecord.converters.casting import with_schema
 from mindrecord.converters.recoding import Recoding
 from mindrecord.converters.schema_file import load_schema
 from mindrecord.converters.shuffling import Shuffled
-from mindrecord.converters.tasks import Progress, Runner
-from mindrecord.converters.writing import Outcome, foresee, write_datasets
-from mindrecord.errors import DataError, UsageError, warn
-from mindrecord.sources.base import Source, ignore
-from mindrecord.sources.formats import find_format, flag_of, open_source
+from mindrecord.converters.writing import Outcome, estimate_datasets, work_folder, write_datasets
+from mindrecord.errors import DataError, Message, UsageError, keyword, warn
+from mindrecord.sources.account import Account
+from mindrecord.sources.formats import mention
+from mindrecord.sources.opening import open_raw
 from mindrecord.sources.spool import random_access
-from mindrecord.storage.discovery import PathLike
 from mindrecord.storage.naming import SUFFIX
-from mindrecord.storage.remote import is_url
-from mindrecord.storage.remote.staging import local_source
+from mindrecord.storage.remote.store import parse_url
+from mindrecord.storage.remote.uploading import check_writable
+from mindrecord.storage.scratch import scratch_folder
+from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.source import Progress, RandomAccessSource, Source, ignore
+from mindrecord.storage.urls import is_url
 
 
 class Converted(dict[str, int]):
     """To users, a plain dict of row counts by split. The rest is for the closing summary."""
 
-    def __init__(self, format: str, outcomes: Mapping[str, Outcome]) -> None:
+    def __init__(self, format: str, outcomes: Mapping[str, Outcome], account: Account) -> None:
         super().__init__({split: outcome.rows for split, outcome in outcomes.items()})
         self.format = format
         self.outcomes = outcomes
+        self.account = account
 
 
 def convert(
@@ -59,7 +64,7 @@ def convert(
     All splits appear together or, after a failure, not at all.
 
     Args:
-        source: A file or folder in any format that docs/converting.md lists.
+        source: A file, a folder or its archive, in any format that docs/converting.md lists.
         dest: A folder.
         format: The source's format, if it is not to be detected.
         split: The splits to convert; by default all, less one that only repeats others.
@@ -77,16 +82,18 @@ def convert(
         ray: Whether to write the shards as Ray tasks.
         dry_run: Check the source and the options, and write nothing.
         progress: Whether to draw a progress bar, if standard error is a terminal.
-        options: The format's own, such as ``label_map`` or ``delimiter``.
+        options: ``exclude``, a list of patterns of files to leave out; and the format's own,
+            such as ``label_map`` or ``delimiter``.
 
     Example:
         >>> mindrecord.convert("raw/", "out", shuffle=0)
         {'train': 50000, 'val': 10000}
     """
-    if on_error not in ("stop", "skip"):
-        raise UsageError(f"on_error is 'stop' or 'skip', not {on_error!r}.")
+    check.one_of(keyword("on_error"), on_error, ("stop", "skip"))
     if shuffle is not None and (isinstance(shuffle, bool) or not 0 <= shuffle < 2**64):
-        raise UsageError(f"shuffle is a seed from 0 to 2**64 - 1, not {shuffle!r}.")
+        raise UsageError(
+            Message(keyword("shuffle"), f" is a seed from 0 to 2**64 - 1, not {shuffle!r}.")
+        )
     if Path(dest).is_file():
         raise UsageError(f"{dest} is a file. The destination is a folder.")
     recoding = Recoding(encode, quality, max_side)
@@ -95,23 +102,42 @@ def convert(
     bad: list[DataError] = []
     note_bad = bad.append if on_error == "skip" else _stop
 
-    with local_source(source) as path:
-        path = path.absolute() if ray else path  # Its workers have another working directory.
-        found = find_format(path, format)
-        opened = open_source(
-            path, found, options, splits, wanted=wanted and wanted.schema, on_error=note_bad
-        )
+    if is_url(dest) and not dry_run:
+        check_writable(parse_url(dest))
+    scratch = None if dry_run else work_folder(dest)
+    offered: dict[str, Any] = {"wanted": wanted and wanted.schema, "on_error": note_bad}
+    runner = None
+    if ray and scratch:
+        from mindrecord.converters.ray_tasks import check_shared, map_on_ray, run_on_ray
+
+        runner, offered["mapper"] = run_on_ray, map_on_ray
+        if is_url(source):
+            check_shared(work_folder(source))
+            check_shared(scratch)
+        else:
+            source = Path(source).absolute()  # Its workers have another working directory.
+            check_shared(scratch, source)
+
+    with (
+        open_raw(source, format, options, splits, scratch, **offered) as raw,
+        ExitStack() as spools,
+    ):
+        path, found, opened = raw.path, raw.format, raw.splits
         _refuse_class_folder(Path(dest), path, opened)
         sources = {}
         for name, rows in opened.items():
             if shuffle is not None and not dry_run:
-                rows = Shuffled(random_access(rows, note_bad, _scratch_folder(dest)), shuffle)
+                if not isinstance(rows, RandomAccessSource):
+                    rows = random_access(
+                        rows, note_bad, spools.enter_context(scratch_folder(scratch))
+                    )
+                rows = Shuffled(rows, shuffle)
             if wanted:
                 rows = with_schema(rows, wanted, name)
             sources[name + SUFFIX] = recoding.apply(rows)
 
         if dry_run:
-            outcomes = foresee(dest, sources, shards, shard_size, overwrite)
+            outcomes = estimate_datasets(dest, sources, shards, shard_size, overwrite)
         else:
             settings = {"format": found.name, "split": list(opened), "shuffle": shuffle}
             with _progress_bar(opened, progress) as advance:
@@ -126,7 +152,7 @@ def convert(
                     skipped=list(map(str, bad)),
                     resume=resume,
                     facts=_as_flags(**settings, on_error=on_error, **vars(recoding), **options),
-                    runner=_ray_runner() if ray else None,
+                    runner=runner,
                     progress=advance,
                     origin=path,
                 )
@@ -135,12 +161,13 @@ def convert(
             warn(f"{name} has no rows.")
         if outcome.report:
             warn(f"Bad items left out: {outcome.skipped:,}. {dest}/{outcome.report} lists them.")
-    return Converted(found.name, dict(zip(opened, outcomes.values(), strict=True)))
+    return Converted(found.name, dict(zip(opened, outcomes.values(), strict=True)), raw.account)
 
 
 def _stop(error: DataError) -> None:
-    if "--on-error" not in str(error):
-        error.args = (f"{error} To go on without such items, give --on-error skip.",)
+    remedy = Message(" To go on without such items, give ", keyword("on_error", "skip"), ".")
+    if not str(error).endswith(remedy):  # An error may pass here more than once.
+        error.args = (Message(error, remedy),)
     raise error
 
 
@@ -155,26 +182,19 @@ def _refuse_class_folder(dest: Path, source: Path, splits: Mapping[str, Source])
                 )
 
 
-def _scratch_folder(dest: PathLike) -> Path | None:
-    """A folder on the disk that must hold the dataset anyway. /tmp may be small, or in memory."""
-    path = Path(dest).absolute()
-    return None if is_url(dest) else next(filter(Path.is_dir, [path, *path.parents]))
-
-
 def _as_flags(**settings: Any) -> dict[str, str]:
-    return {flag_of(name): str(value) for name, value in settings.items() if value is not None}
-
-
-def _ray_runner() -> Runner:
-    from mindrecord.converters.ray import run_on_ray
-
-    return run_on_ray
+    """The settings by their flags, which is how the journal of a conversion stores them."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    return {mention(name).on_command_line: str(value) for name, value in given.items()}
 
 
 @contextmanager
 def _progress_bar(sources: Mapping[str, Source], shown: bool) -> Iterator[Progress]:
-    hidden = None if shown else True  # With None, tqdm draws only on a terminal.
-    with tqdm(unit=" rows", unit_scale=True, disable=hidden, leave=False) as bar:
+    if not shown:  # Even a hidden bar takes a lock that forks share, and a kill can leave it held.
+        yield lambda _: None
+        return
+    # With None, tqdm draws only on a terminal.
+    with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
         if not bar.disable:
             with suppress(DataError):  # The scan reports it, or skips it.
                 bar.reset(sum(source.count() for source in sources.values()))

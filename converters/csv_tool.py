@@ -1,16 +1,14 @@
 """``CsvToMR``, with MindSpore's arguments and schema."""
 
-import os
 from pathlib import Path
 
 import msgspec
 
 from mindrecord.converters.mapping import Mapped
+from mindrecord.converters.tool_arguments import checked_partitions, checked_path
 from mindrecord.converters.writing import write_datasets
-from mindrecord.errors import ParamValueError
-from mindrecord.format.header import MAX_SHARDS
-from mindrecord.sources.tables import open_csv
-from mindrecord.storage.discovery import PathLike
+from mindrecord.sources.tables.formats import open_csv
+from mindrecord.storage.shards.discovery import PathLike
 
 
 class CsvToMR:
@@ -33,21 +31,15 @@ class CsvToMR:
         columns_list: list[str] | None = None,
         partition_number: int = 1,
     ) -> None:
-        for argument, path in ("source", source), ("destination", destination):
-            if not isinstance(path, str | os.PathLike):
-                raise ValueError(f"{argument} is a path, not {path!r}.")
+        checked_path("source", source)
+        checked_path("destination", destination)
         if columns_list and not (
             isinstance(columns_list, list) and all(isinstance(name, str) for name in columns_list)
         ):
             raise ValueError(f"columns_list is a list of names, not {columns_list!r}.")
-        if not isinstance(partition_number, int):
-            raise ValueError(f"partition_number is an int, not {partition_number!r}.")
-        if not 1 <= partition_number <= MAX_SHARDS:
-            raise ParamValueError(
-                f"partition_number is from 1 to {MAX_SHARDS}, not {partition_number}."
-            )
         self.source, self.destination = source, destination
-        self.columns_list, self.partition_number = columns_list, partition_number
+        self.columns_list = columns_list
+        self.partition_number = checked_partitions(partition_number)
 
     def transform(self) -> None:
         path, dest = Path(self.source), Path(self.destination)

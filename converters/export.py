@@ -1,20 +1,19 @@
 """``mindrecord.export``."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from mindrecord._parallel import map_on_threads
-from mindrecord.errors import DataError, UsageError
-from mindrecord.storage.discovery import Location, PathLike, open_shards, open_splits
-from mindrecord.storage.remote import is_url
-from mindrecord.storage.shardset import ShardSet
-from mindrecord.storage.system import sync
-from mindrecord.storage.transaction import Transaction
-
-_SYNC_THREADS = 16  # They wait for the disk, which is quicker with many requests at once.
+from mindrecord.converters.export_folder import publish_folder
+from mindrecord.errors import DataError, Message, UsageError, keyword
+from mindrecord.storage.commit.transaction import Transaction
+from mindrecord.storage.commit_plan import WORK_FOLDER
+from mindrecord.storage.opening import open_shards, open_splits
+from mindrecord.storage.shards.discovery import Location, PathLike
+from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.urls import is_url
 
 
 class _Target(NamedTuple):
@@ -33,6 +32,7 @@ TARGETS = {
         (*_TFRECORD_SUFFIXES, *(f"{suffix}.gz" for suffix in _TFRECORD_SUFFIXES)),
     ),
     "jsonl": _Target("export_tables", "write_jsonl", (".jsonl", ".ndjson")),
+    "webdataset": _Target("export_webdataset", "write_webdataset", (".tar", ".tar.gz", ".tgz")),
     "imagefolder": _Target("export_images", "write_image_folder"),
 }
 
@@ -53,10 +53,11 @@ def export(
     Args:
         dataset: A shard, a list of shards, or a converted folder.
         dest: A file, for one split; or a folder, which gets a file for each split.
-        format: ``parquet``, ``tfrecord``, ``jsonl`` or ``imagefolder``. By default the suffix of
-            ``dest`` tells, and no suffix means an image folder.
+        format: ``parquet``, ``tfrecord``, ``jsonl``, ``webdataset`` or ``imagefolder``. By default
+            the suffix of ``dest`` tells, and no suffix means an image folder.
         split: Only this split of a folder.
-        overwrite: Whether to replace the files, or the whole image folder, if they are there.
+        overwrite: Whether to replace files of the same names, and the images of an earlier
+            export. Other files in ``dest`` always stay.
         progress: Called with each number of rows done.
     """
     if is_url(dest):
@@ -82,8 +83,14 @@ def export(
         _export_files({path.name: next(iter(splits.values()))}, path.parent, write, overwrite)
     else:
         raise UsageError(
-            f"{dataset} has the splits {', '.join(splits)}, and {dest} is one file. Choose one "
-            "with --split, or give a folder and --format to export them all."
+            Message(
+                f"{dataset} has the splits {', '.join(splits)}, and {dest} is one file. ",
+                "Choose one with ",
+                keyword("split"),
+                ", or give a folder and ",
+                keyword("format"),
+                " to export them all.",
+            )
         )
     return {name: len(shards) for name, shards in splits.items()}
 
@@ -96,12 +103,18 @@ def _choose_target(dest: Path, is_folder: bool, name: str | None) -> _Target:
     elif chosen not in TARGETS:
         problem = f"There is no format {name!r}"
     elif implied not in (None, chosen):
-        raise UsageError(f"{dest.name} is named like {implied}, but --format is {chosen}.")
-    elif dest.suffix.lower() == ".gz" and chosen != "tfrecord":
-        raise UsageError(f"Only TFRecord is exported with gzip, and {dest.name} is {chosen}.")
+        raise UsageError(
+            Message(
+                f"{dest.name} is named like {implied}, but ", keyword("format"), f" is {chosen}."
+            )
+        )
+    elif dest.suffix.lower() == ".gz" and chosen not in ("tfrecord", "webdataset"):
+        raise UsageError(
+            f"Only TFRecord and WebDataset are exported with gzip, and {dest.name} is {chosen}."
+        )
     else:
         return TARGETS[chosen]
-    raise UsageError(f"{problem}. Give --format: {', '.join(TARGETS)}.")
+    raise UsageError(Message(f"{problem}. Give ", keyword("format"), f": {', '.join(TARGETS)}."))
 
 
 def _export_files(
@@ -126,32 +139,20 @@ def _export_folder(
     write: Callable[[ShardSet, Path], None],
     overwrite: bool,
 ) -> None:
-    """A folder cannot be renamed over another, so the transaction only lends its lock and room."""
+    """A transaction's plan has no folders, so it only lends its lock and its staging room."""
     if Path.cwd().is_relative_to(dest):
         raise UsageError(f"{dest} holds the working directory. Export to a folder of its own.")
-    with Transaction(dest.parent, [dest.name]) as transaction:
-        if not dest.is_dir() or any(dest.iterdir()):
+    # A new folder appears in one rename. One that exists may be all that the user can write to.
+    home, lock = (dest, "export") if dest.is_dir() else (dest.parent, dest.name)
+    with Transaction(home, [lock]) as transaction:
+        if not dest.is_dir() or any(path.name != WORK_FOLDER for path in dest.iterdir()):
             _check_replaceable(dest, splits, overwrite)
-        new, old = transaction.staging / "new", transaction.staging / "old"
+        new = transaction.staging / "new"
         if len(splits) > 1:
             new.mkdir()
         for name, shards in splits.items():
             write(shards, new / name if len(splits) > 1 else new)
-        for _ in map_on_threads(sync, _tree(new), _SYNC_THREADS):
-            pass
-        try:
-            if dest.exists():
-                dest.rename(old)
-            new.rename(dest)
-        finally:
-            if old.exists() and not dest.exists():
-                old.rename(dest)
-        sync(dest.parent)
-
-
-def _tree(root: Path) -> Iterator[Path]:
-    for folder, _, files in os.walk(root):
-        yield from (Path(folder, name) for name in (*files, "."))
+        publish_folder(new, dest)
 
 
 def _check_replaceable(path: Path, splits: Mapping[str, ShardSet], overwrite: bool) -> None:
@@ -161,4 +162,6 @@ def _check_replaceable(path: Path, splits: Mapping[str, ShardSet], overwrite: bo
     if any(Path(source).resolve().is_relative_to(path) for source in sources):
         raise UsageError(f"{path} holds the dataset itself. Export to another place.")
     if not overwrite:
-        raise DataError(f"{path} already exists. Use --overwrite to replace it.")
+        raise DataError(
+            Message(f"{path} already exists. Use ", keyword("overwrite", True), " to replace it.")
+        )

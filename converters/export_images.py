@@ -8,28 +8,17 @@ from pathlib import Path
 import msgspec
 
 from mindrecord.converters.png import encode_png
-from mindrecord.errors import DataError, UsageError, warn
+from mindrecord.errors import DataError, Message, UsageError, keyword, warn
 from mindrecord.format.header import Blueprint
+from mindrecord.format.label_names import Use, label_names
 from mindrecord.sources.folders import is_image, is_litter
-from mindrecord.sources.image_files import NO_LABEL
-from mindrecord.sources.label_files import CLASSES_FILE, LabelMap
-from mindrecord.storage.shardset import ShardSet
+from mindrecord.sources.images.image_files import NO_LABEL
+from mindrecord.sources.images.label_files import CLASSES_FILE, LabelMap
+from mindrecord.sources.images.signatures import image_suffix
+from mindrecord.storage.shards.shardset import ShardSet
 
 _IMAGE_FIELDS = ("image", "data", "img", "image_encoded", "image_raw")
-_LABEL_FIELDS = ("label", "fine_label", "class", "category", "image_class_label")
 _NAME_FIELDS = ("file_name", "filename", "image_filename")
-_SIGNATURES = {
-    ".jpg": rb"\xff\xd8\xff",
-    ".png": rb"\x89PNG",
-    ".gif": rb"GIF8",
-    ".bmp": rb"BM",
-    ".webp": rb"RIFF....WEBP",
-    ".tif": rb"II[*+]\0|MM\0[*+]",
-    ".pnm": rb"P[1-6]\s",
-    ".jp2": rb"\0\0\0\x0cjP",
-    ".avif": rb"....ftypavi",
-    ".heic": rb"....ftyp(?:hei|mif)",
-}
 # What any common file system refuses, or reads as more than a name.
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|[. ]$')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
@@ -121,10 +110,16 @@ def _choose_fields(blueprint: Blueprint) -> tuple[str, str | None, str | None]:
     if image is None:
         found = f"cannot choose among {', '.join(blobs)}" if blobs else "this dataset has none"
         raise UsageError(
-            f"An image folder needs one bytes field, or one called image, and {found}. "
-            "Choose another --format."
+            Message(
+                f"An image folder needs one bytes field, or one called image, and {found}. ",
+                "Choose another ",
+                keyword("format"),
+                ".",
+            )
         )
-    label = first([*_LABEL_FIELDS, *blueprint.metadata.classes], "int32", "int64", "string")
+    label = first(
+        [*label_names(Use.EXPORT), *blueprint.metadata.classes], "int32", "int64", "string"
+    )
     return image, label, first(_NAME_FIELDS, "string")
 
 
@@ -134,8 +129,7 @@ def _file_name(stored: str, content: bytes) -> tuple[str, str | None]:
     if is_image(name):
         stem, _, suffix = name.rpartition(".")
         return _safe(stem), f".{suffix}"
-    found = (s for s, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL))
-    return _safe(name), next(found, None)
+    return _safe(name), image_suffix(content)
 
 
 def _safe(name: str) -> str:

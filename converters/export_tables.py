@@ -11,15 +11,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mindrecord.errors import DataError
-from mindrecord.storage.arrow import to_arrow
-from mindrecord.storage.arrow_types import (
+from mindrecord.storage.shards.arrow import to_arrow
+from mindrecord.storage.shards.arrow_types import (
     JSON_TEXT,
     as_base64,
     innermost,
     map_leaves,
     plain_type,
+    unwrapped,
 )
-from mindrecord.storage.shardset import ShardSet
+from mindrecord.storage.shards.arrow_values import cast
+from mindrecord.storage.shards.shardset import ShardSet
 
 _ROW_GROUP_BYTES = 2**25
 
@@ -28,10 +30,16 @@ Progress = Callable[[int], object]
 
 def write_parquet(shards: ShardSet, path: Path, progress: Progress | None = None) -> None:
     batches = to_arrow(shards)
+    # A dictionary of an array's items seldom pays, and takes many times their memory.
+    plain = [
+        field.name for field in batches.schema if not pa.types.is_nested(unwrapped(field.type))
+    ]
     try:
         with (
             pa.OSFile(bytes(path), "wb") as file,
-            pq.ParquetWriter(file, batches.schema, write_page_checksum=True) as writer,
+            pq.ParquetWriter(
+                file, batches.schema, use_dictionary=plain, write_page_checksum=True
+            ) as writer,
         ):
             for group in _row_groups(batches):
                 writer.write_table(group)
@@ -75,7 +83,7 @@ def _values(field: pa.Field, array: pa.Array) -> list[Any]:
             _objects(field.type, array.flatten()), array.is_valid().to_pylist(), strict=True
         )
         return [members if is_valid else None for members, is_valid in pairs]
-    array = array.cast(map_leaves(field.type, _json_type))
+    array = cast(array, map_leaves(field.type, _json_type))
     if _may_not_be_finite(array):  # msgspec would write null.
         return [msgspec.Raw(_dumps(value)) for value in array.to_pylist()]
     return list(array.to_pylist())

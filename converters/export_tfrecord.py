@@ -10,16 +10,17 @@ import msgspec
 import numpy as np
 
 from mindrecord.errors import DataError, warn
-from mindrecord.format.batch import Batch
+from mindrecord.format.batch import Batch, Ints
 from mindrecord.format.schema import Field
 from mindrecord.format.values import Misfit, cast_exactly
 from mindrecord.sources.missing import flags_of
-from mindrecord.sources.tfrecord_framing import frame
-from mindrecord.sources.tfrecord_layout import ORIGIN, PLAIN, Packing
-from mindrecord.sources.tfrecord_messages import BYTES, FLOATS, INTS, Key, cut, new_message
-from mindrecord.storage.shardset import ShardSet
+from mindrecord.sources.tfrecord.framing import frame
+from mindrecord.sources.tfrecord.layout import ORIGIN, PLAIN, Packing
+from mindrecord.sources.tfrecord.messages import BYTES, FLOATS, INTS, Key, cut, new_message
+from mindrecord.storage.shards.shardset import ShardSet
 
 _GZIP_LEVEL = 6
+_RUN_ITEMS = 2**16
 _KINDS = {"int32": INTS, "int64": INTS, "float32": FLOATS, "float64": FLOATS}
 
 
@@ -28,23 +29,25 @@ def write_tfrecord(
 ) -> None:
     """Write an Example or a SequenceExample for each row, with gzip if ``path`` ends in .gz."""
     features = _features(shards)
-    names = tuple(shards.blueprint.schema)
     zipped = path.suffix.lower() == ".gz"
     with gzip.GzipFile(path, "wb", _GZIP_LEVEL, mtime=0) if zipped else path.open("wb") as file:
         for rows in shards.runs():
-            batch = shards.read(rows, names)
-            messages = [new_message("SequenceExample") for _ in rows]
-            for feature in features:
-                try:
-                    feature.add_to(messages, batch)
-                except Misfit as misfit:
-                    row = rows[misfit.position]
-                    raise DataError(
-                        f"{shards.shards[0].path}, row {row}: {misfit.cause}."
-                    ) from None
-            file.write(b"".join([frame(message.SerializeToString()) for message in messages]))
+            file.write(b"".join(map(frame, _payloads(shards, rows, features))))
             if progress:
                 progress(len(rows))
+
+
+def _payloads(shards: ShardSet, rows: Ints, features: Sequence["_Feature"]) -> list[bytes]:
+    batch = shards.read(rows, tuple(shards.blueprint.stored_schema))
+    messages = [new_message("SequenceExample") for _ in rows]
+    for feature in features:
+        try:
+            feature.add_to(messages, batch)
+        except Misfit as misfit:
+            row = rows[misfit.position]
+            raise DataError(f"{shards.shards[0].path}, row {row}: {misfit.cause}.") from None
+    del batch  # A row may be large, and serializing it takes room for several more.
+    return [message.SerializeToString() for message in messages]
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class _Feature:
             except ValueError as error:  # Rows may have been appended that break the packing.
                 raise Misfit(row, f"field {self.field.name!r} is malformed: {error}") from None
 
-    def _items(self, batch: Batch, row: int) -> list[Any]:
+    def _items(self, batch: Batch, row: int) -> Any:
         cell = batch[self.field.name][row]
         if self.packing.json:
             return [text.encode() for text in msgspec.json.decode(cell, type=list[str])]
@@ -79,21 +82,26 @@ class _Feature:
             return _split(cell, batch[self.packing.lengths][row])
         if isinstance(cell, str | bytes):
             return [cell.encode() if isinstance(cell, str) else cell]
-        return [cell.tobytes()] if self.kind == BYTES else cell.ravel().tolist()
+        return [cell.tobytes()] if self.kind == BYTES else cell.ravel()
 
-    def _steps(self, items: list[Any], batch: Batch, row: int) -> list[Any]:
+    def _steps(self, items: Any, batch: Batch, row: int) -> list[Any]:
         size = self.packing.steps or 1
         sizes = batch[size][row] if isinstance(size, str) else np.full(len(items) // size, size)
         return _split(items, sizes)
 
-    def _fill(self, feature: Any, items: list[Any]) -> None:
+    def _fill(self, feature: Any, items: Any) -> None:
         values = getattr(feature, self.kind)
         values.SetInParent()  # An empty list keeps its kind.
-        values.value.extend(items)
+        if self.kind == BYTES:
+            values.value.extend(items)
+        else:
+            for start in range(0, len(items), _RUN_ITEMS):  # As objects they take 32 bytes each.
+                values.value.extend(items[start : start + _RUN_ITEMS].tolist())
 
 
 def _features(shards: ShardSet) -> list[_Feature]:
-    schema, metadata = shards.blueprint.schema, shards.blueprint.metadata
+    # With the hidden fields, as pixels are of no use without their shapes.
+    schema, metadata = shards.blueprint.stored_schema, shards.blueprint.metadata
     flags, packings = flags_of(schema, metadata), _packings(shards)
     companions = {*flags.values(), *(n for p in packings.values() for n in (p.lengths, p.steps))}
     features: dict[Key, _Feature] = {}

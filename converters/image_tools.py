@@ -9,34 +9,30 @@ import numpy as np
 
 from mindrecord.converters.mapping import Mapped
 from mindrecord.converters.png import encode_png
+from mindrecord.converters.tool_arguments import checked_partitions, checked_path
 from mindrecord.converters.writing import write_datasets
 from mindrecord.errors import ParamValueError, PathNotExistsError
 from mindrecord.format.batch import Batch, objects
-from mindrecord.format.header import MAX_SHARDS
 from mindrecord.format.metadata import Metadata
 from mindrecord.format.schema import Field, Schema
-from mindrecord.sources.base import Source
-from mindrecord.sources.cifar import CIFAR10, CIFAR100, Cifar
 from mindrecord.sources.folders import legible, report_left_out
-from mindrecord.sources.image_files import LABEL, ImageFiles
-from mindrecord.sources.imagefolder import class_folders, list_class_folders
-from mindrecord.sources.label_files import read_label_map
-from mindrecord.sources.mnist import open_mnist
-from mindrecord.sources.pixels import Pixels
-from mindrecord.storage.discovery import PathLike
+from mindrecord.sources.images.cifar import CIFAR10, CIFAR100, Cifar
+from mindrecord.sources.images.image_files import LABEL, ImageFiles
+from mindrecord.sources.images.imagefolder.layout import class_folders, list_class_folders
+from mindrecord.sources.images.label_files import read_label_map
+from mindrecord.sources.images.mnist import open_mnist
+from mindrecord.sources.images.pixels import Pixels
 from mindrecord.storage.naming import check_name
+from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.source import Source
+
+_path = partial(checked_path, refusal=ParamValueError)
 
 
 class _Tool:
     def __init__(self, destination: PathLike, partition_number: int = 1) -> None:
-        if not isinstance(partition_number, int):
-            raise ValueError(f"partition_number must be an int, not {partition_number!r}.")
-        if not 1 <= partition_number <= MAX_SHARDS:
-            raise ParamValueError(
-                f"partition_number must be from 1 to {MAX_SHARDS}, not {partition_number}."
-            )
+        self.partition_number = checked_partitions(partition_number)
         self.destination = _path("destination", destination)
-        self.partition_number = partition_number
         check_name(os.path.basename(self.destination))
 
     def _write(self, sources: Mapping[str, Source]) -> None:
@@ -159,13 +155,6 @@ class ImageNetToMR(_Tool):
         empty = np.flatnonzero(images.row_sizes() == 0)
         report_left_out(paths.texts(empty), f"as they are empty, from {root}")
         return images.subset(np.flatnonzero(images.row_sizes())) if len(empty) else images
-
-
-def _path(argument: str, value: object) -> str:
-    path = os.fspath(value) if isinstance(value, str | os.PathLike) else None
-    if not path or not isinstance(path, str):
-        raise ParamValueError(f"{argument} must be a path, not {value!r}.")
-    return path
 
 
 def _check_both(source: str, splits: Mapping[str, Pixels]) -> None:

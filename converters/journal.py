@@ -1,18 +1,19 @@
 """Finished tasks, kept beside the destination so that an interrupted conversion can go on."""
 
 import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 
-from mindrecord.converters.tasks import Written
-from mindrecord.errors import DataError
+from mindrecord.converters.tasks import FinishedTask
+from mindrecord.errors import DataError, Message, keyword
 from mindrecord.format.header import is_plain_name
+from mindrecord.sources.formats import declared_options, mention
 from mindrecord.storage import encryption
-from mindrecord.storage.shard import Shard
+from mindrecord.storage.scratch import remove_folder
+from mindrecord.storage.shards.shard import Shard
 from mindrecord.storage.system import sync
 
 VERSION = 1
@@ -35,7 +36,7 @@ class Journal:
         self, folder: Path, facts: Mapping[str, str], resume: bool, origin: Path | None
     ) -> None:
         self.folder = folder
-        self.finished: dict[tuple[str, int], Written] = {}
+        self.finished: dict[tuple[str, int], FinishedTask] = {}
         if folder.is_symlink():
             raise DataError(f"{folder} is a link, and would lead writes out of the folder.")
         if resume and (folder / _STATE).exists():
@@ -51,12 +52,12 @@ class Journal:
         #: What the interrupted run had finished.
         self.recovered = tuple(self.finished.values())
 
-    def record(self, written: Written) -> None:
+    def record(self, written: FinishedTask) -> None:
         self._save(f"{written.files[0]}.done", written)
         self.finished[written.dataset, written.number] = written
 
     def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove_folder(self.folder)
 
     def _save(self, name: str, value: msgspec.Struct) -> None:
         draft = self.folder / f"{name}.draft"
@@ -74,7 +75,7 @@ class Journal:
             raise self._refusal(f"{self.folder / _STATE} is damaged") from None
         for name in [*facts, *before]:
             if facts.get(name) != before.get(name):
-                raise self._refusal(f"{name} has changed")
+                raise self._refusal(Message(_fact_in_words(name), " has changed"))
 
     def _edited_since_start(self, origin: Path) -> Iterator[Path]:
         start, now = (self.folder / _STATE).stat().st_mtime, time.time()
@@ -84,8 +85,13 @@ class Journal:
 
     def _refusal(self, cause: str) -> DataError:
         return DataError(
-            f"Cannot resume the conversion to {self.folder.parent.parent}: {cause}. "
-            "Run it without --resume to start afresh."
+            Message(
+                f"Cannot resume the conversion to {self.folder.parent.parent}: ",
+                cause,
+                ". Run it without ",
+                keyword("resume", True),
+                " to start afresh.",
+            )
         )
 
     def _recover(self) -> None:
@@ -93,7 +99,7 @@ class Journal:
         kept = {_STATE}
         for note in self.folder.glob("*.done"):
             try:
-                written = msgspec.json.decode(note.read_bytes(), type=Written)
+                written = msgspec.json.decode(note.read_bytes(), type=FinishedTask)
                 if not all(map(self._is_own_file, written.files)):
                     continue
                 for name in written.files:
@@ -107,6 +113,15 @@ class Journal:
 
     def _is_own_file(self, name: str) -> bool:
         return is_plain_name(name) and not (self.folder / name).is_symlink()
+
+
+def _fact_in_words(name: str) -> str:
+    """An option is stored under its flag, and a Python caller knows it by its keyword."""
+    if not name.startswith("--"):
+        return name
+    declared = map(mention, declared_options())
+    plain = keyword(name[2:].replace("-", "_"))
+    return next((option for option in declared if option.on_command_line == name), plain)
 
 
 def _visible_files(root: Path) -> Iterator[Path]:

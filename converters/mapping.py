@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 
 from mindrecord.converters.png import encode_png
-from mindrecord.errors import DataError, RowError
-from mindrecord.format.batch import Batch, objects, row_count
+from mindrecord.format.batch import Batch, objects
 from mindrecord.format.metadata import Metadata
 from mindrecord.format.schema import Schema
-from mindrecord.format.values import Misfit
-from mindrecord.sources.base import OnError, Partition, Source, fail
-
-T = TypeVar("T")
+from mindrecord.storage.source import OnError, Partition, Source, fail, scan_through
 
 
 class Mapped(Source):
@@ -53,40 +48,6 @@ class Mapped(Source):
 
     def row_number(self, partition: Partition, offset: int) -> int:
         return self.source.row_number(partition, offset)
-
-
-def scan_through(
-    function: Callable[[Batch], T], source: Source, partition: Partition, on_error: OnError
-) -> Iterator[T]:
-    """Apply ``function`` to a scan. A row that it refuses goes to ``on_error``, with its number."""
-    offset = 0
-
-    def leave_out(error: DataError) -> None:
-        nonlocal offset
-        offset += 1
-        on_error(error)
-
-    def apply(batch: Batch) -> Iterator[T]:
-        nonlocal offset
-        rows = row_count(batch)
-        try:
-            result = function(batch)
-        except Misfit as misfit:
-            cause = misfit.cause
-        else:
-            offset += rows
-            yield result
-            return
-        if rows > 1:
-            for half in slice(rows // 2), slice(rows // 2, None):
-                yield from apply({name: column[half] for name, column in batch.items()})
-        else:
-            file = f" ({batch['file_name'][0]})" if "file_name" in batch else ""
-            leave_out(RowError(f"row {source.row_number(partition, offset)}{file}: {cause}."))
-
-    for batch in source.scan(partition, leave_out):
-        if row_count(batch):
-            yield from apply(batch)
 
 
 def as_png(source: Source) -> Source:

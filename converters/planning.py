@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from mindrecord.converters.mapping import Mapped
-from mindrecord.errors import UsageError
+from mindrecord.errors import Message, UsageError, keyword
 from mindrecord.format.batch import Ints, runs
 from mindrecord.format.header import MAX_SHARDS
-from mindrecord.sources.base import Partition, RandomAccessSource, Source, row_partitions
-from mindrecord.storage.draft import DEFAULT_SHARD_SIZE, check_division
+from mindrecord.storage.commit.division import DEFAULT_SHARD_SIZE, check_division, even_shares
+from mindrecord.storage.source import Partition, RandomAccessSource, Source, row_partitions
 
 _FILL = 0.9  # Sizes are estimates. Without slack, most tasks would spill into a tiny extra shard.
 _BALANCE = 1.25  # How far the largest of a given number of shards may exceed their mean.
@@ -19,6 +19,7 @@ _ROW_BYTES = 24  # About what the format adds to a row, and to each field beside
 _FIELD_BYTES = 8
 
 
+# Its repr is hashed into the journal, so a new name or field stops old conversions resuming.
 @dataclass(frozen=True)
 class Task:
     """Consecutive partitions of one dataset, which become one shard or, if need be, several."""
@@ -41,7 +42,7 @@ def plan_tasks(name: str, source: Source, shards: int | None, shard_size: int | 
         fields = sum(len(field) + _FIELD_BYTES for field in source.schema)
         sizes = source.row_sizes() + (_ROW_BYTES + fields)
         if shards:
-            cuts = _even_cuts(len(sizes), shards)
+            cuts = [0, *accumulate(even_shares(len(sizes), shards))]
         else:
             cuts, shard_size = _cuts_by_size(sizes, shard_size)
         groups: list[Sequence[Partition]] = [row_partitions(sizes, *cut) for cut in pairwise(cuts)]
@@ -52,15 +53,11 @@ def plan_tasks(name: str, source: Source, shards: int | None, shard_size: int | 
             cuts, shard_size = _cuts_by_size(sizes, shard_size)
         elif not (cuts := _balanced_cuts(sizes, shards)):
             # The partitions are too coarse to share out, so one task cuts them by rows.
-            rows = np.diff(_even_cuts(source.count(), shards)).tolist()
+            rows = even_shares(int(source.count()), int(shards))
             return [Task(name, 0, tuple(partitions), shard_rows=tuple(rows))]
         groups = [partitions[start:stop] for start, stop in pairwise(cuts)]
     limit = shard_size or Task.shard_size
     return [Task(name, number, tuple(group), limit) for number, group in enumerate(groups)]
-
-
-def _even_cuts(rows: int, shards: int) -> list[int]:
-    return [-(-rows * number // shards) for number in range(shards + 1)]
 
 
 def _cuts_by_size(sizes: Ints, shard_size: int | None) -> tuple[list[int], int]:
@@ -69,8 +66,12 @@ def _cuts_by_size(sizes: Ints, shard_size: int | None) -> tuple[list[int], int]:
     ends = [run.stop for run in runs(sizes, int(shard_size * _FILL))] or [0]
     if len(ends) > MAX_SHARDS:
         raise UsageError(
-            f"About {total:,} bytes need over {MAX_SHARDS:,} shards of {shard_size:,}, "
-            "which the format does not allow. Give a larger --shard-size."
+            Message(
+                f"About {total:,} bytes need over {MAX_SHARDS:,} shards of {shard_size:,}, "
+                "which the format does not allow. Give a larger ",
+                keyword("shard_size"),
+                ".",
+            )
         )
     return [0, *ends], shard_size
 

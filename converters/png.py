@@ -13,7 +13,12 @@ _SUB = 1  # The filter that stores each pixel's difference from the one to its l
 
 
 def encode_png(images: Array) -> list[bytes]:
-    """``images`` is uint8, of shape (n, height, width) or (n, height, width, channels)."""
+    """``images`` is uint8, of shape (n, height, width) or (n, height, width, channels).
+
+    It may also be an object array of images that differ in size.
+    """
+    if images.dtype == object:
+        return [encode_png(image[np.newaxis])[0] for image in images]
     count, height, width, channels = (*images.shape, 1)[:4]
     pixels = images.reshape(count, height, width * channels)
     lines = np.empty((count, height, 1 + width * channels), np.uint8)

@@ -1,23 +1,15 @@
-"""Conversion as Ray tasks, and datasets to and from Ray Data. Needs the extra ``ray``."""
+"""Datasets to and from Ray Data. Needs the extra ``ray``."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from mindrecord._extras import require
-from mindrecord.converters.writing import write_datasets
-from mindrecord.storage.discovery import Location, PathLike, open_shards
+from mindrecord.converters.ray_tasks import check_shared, own_errors, ray, run_on_ray
+from mindrecord.converters.writing import work_folder, write_datasets
+from mindrecord.storage.opening import open_shards
+from mindrecord.storage.shards.discovery import Location, PathLike
 
 __all__ = ["read_mindrecord", "write_mindrecord"]
-
-ray = require("ray", "ray")
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-_RETRIES = 3
-_CANCEL_SECONDS = 10
 
 
 def read_mindrecord(
@@ -60,8 +52,9 @@ def write_mindrecord(
     from mindrecord.converters.ray_data import BlocksAsSource
 
     folder, name = Path(path).parent, Path(path).name
+    check_shared(work_folder(folder))
     blocks = dataset.to_arrow_refs()
-    with _own_errors():
+    with own_errors():
         source = BlocksAsSource(blocks)
     outcomes = write_datasets(
         folder,
@@ -73,35 +66,3 @@ def write_mindrecord(
         runner=run_on_ray,
     )
     return outcomes[name].rows
-
-
-def run_on_ray(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """Yield ``function(item)`` for each item, as they finish. Ray runs a lost one again."""
-    call, shared = ray.remote(max_retries=_RETRIES)(_call), ray.put(function)
-    pending = [call.remote(shared, item) for item in items]
-    try:
-        while pending:
-            (finished,), pending = ray.wait(pending)
-            with _own_errors():
-                result = ray.get(finished)
-            yield result
-    finally:
-        for task in pending:
-            ray.cancel(task, force=True)
-        if pending:  # The caller is about to clear the folder that they write to.
-            ray.wait(pending, num_returns=len(pending), timeout=_CANCEL_SECONDS)
-
-
-@contextmanager
-def _own_errors() -> Iterator[None]:
-    """A task's error as it would be without Ray, and Ray's own as one that may pass."""
-    try:
-        yield
-    except ray.exceptions.RayTaskError as error:
-        raise error.cause from error
-    except ray.exceptions.RayError as error:
-        raise OSError(f"Ray could not finish a task: {error}") from error
-
-
-def _call(function: Callable[[T], R], item: T) -> R:
-    return function(item)

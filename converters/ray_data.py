@@ -15,11 +15,11 @@ from ray.data.block import BlockMetadata
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Batch
 from mindrecord.format.header import digest
-from mindrecord.sources.arrow_columns import Layout
-from mindrecord.sources.arrow_survey import Survey
-from mindrecord.sources.base import PARTITION_BYTES, OnError, Partition, Source, fail
-from mindrecord.storage.arrow import ArrowView, to_arrow
-from mindrecord.storage.shardset import ShardSet
+from mindrecord.sources.tables.arrow_columns import TableLayout
+from mindrecord.sources.tables.arrow_survey import TableSurvey
+from mindrecord.storage.shards.arrow import ArrowView, to_arrow
+from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.source import PARTITION_BYTES, OnError, Partition, Source, fail
 
 
 class ShardsAsBlocks(Datasource):  # type: ignore[misc]
@@ -81,10 +81,10 @@ class BlocksAsSource(Source):
             raise DataError(f"The blocks of the Ray dataset disagree: {error}.") from None
 
         # The survey is small, so it goes to each block in turn.
-        survey, extend = Survey(), ray.remote(_extend)
+        survey, extend = TableSurvey(), ray.remote(_extend)
         for block in blocks:
             survey = ray.get(extend.remote(survey, block, self._table))
-        self._layout = Layout(self._table, survey)
+        self._layout = TableLayout(self._table, survey)
         self.schema, self.metadata = self._layout.schema, self._layout.metadata
         self.index_fields = self._layout.index_fields
 
@@ -106,7 +106,7 @@ def _describe(block: pa.Table) -> tuple[pa.Schema, int, int]:
     return _without_tensors(block).schema, len(block), block.nbytes
 
 
-def _extend(survey: Survey, block: pa.Table, schema: pa.Schema) -> Survey:
+def _extend(survey: TableSurvey, block: pa.Table, schema: pa.Schema) -> TableSurvey:
     for batch in _conformed(block, schema):
         survey.add(batch)
     return survey

@@ -8,7 +8,7 @@ from typing import Any
 
 from mindrecord.errors import MindRecordException, UsageError, warn
 from mindrecord.format.schema import Schema
-from mindrecord.storage.discovery import PathLike
+from mindrecord.storage.shards.discovery import PathLike
 
 VERSION = 1
 

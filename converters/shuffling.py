@@ -6,7 +6,7 @@ import numpy as np
 
 from mindrecord.format.batch import Batch, Ints
 from mindrecord.format.permutation import permute
-from mindrecord.sources.base import Partition, RandomAccessSource
+from mindrecord.storage.source import Partition, RandomAccessSource
 
 _STEP = 2**16  # Rows permuted at once, to keep the scratch memory small.
 

@@ -1,7 +1,6 @@
 """``TFRecordToMR``, with MindSpore's arguments and schema."""
 
 import math
-import os
 import re
 import string
 from collections.abc import Mapping
@@ -11,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from mindrecord.converters.tool_arguments import checked_path
 from mindrecord.converters.writing import write_datasets
 from mindrecord.format.schema import Field
 from mindrecord.sources.names import legal_names
-from mindrecord.sources.tfrecord import source_of
-from mindrecord.sources.tfrecord_finding import find_files
-from mindrecord.sources.tfrecord_framing import RecordFiles
-from mindrecord.sources.tfrecord_layout import Column, Layout, Packing
-from mindrecord.sources.tfrecord_messages import BYTES, FLOATS, INTS, Key
-from mindrecord.storage.discovery import PathLike
+from mindrecord.sources.tfrecord.finding import find_files
+from mindrecord.sources.tfrecord.framing import RecordFiles
+from mindrecord.sources.tfrecord.layout import Column, FeatureLayout, Packing
+from mindrecord.sources.tfrecord.messages import BYTES, FLOATS, INTS, Key
+from mindrecord.sources.tfrecord.source import source_of
+from mindrecord.storage.shards.discovery import PathLike
 
 # The only types that TensorFlow parses.
 _KINDS = {"string": BYTES, "float32": FLOATS, "int64": INTS}
@@ -44,9 +44,8 @@ class TFRecordToMR:
         feature_dict: Mapping[str, Any],
         bytes_fields: list[str] | None = None,
     ) -> None:
-        for argument, path in ("source", source), ("destination", destination):
-            if not isinstance(path, str | os.PathLike):
-                raise ValueError(f"{argument} is a path, not {path!r}.")
+        checked_path("source", source)
+        checked_path("destination", destination)
         if not isinstance(feature_dict, Mapping) or not feature_dict:
             raise ValueError(
                 f"feature_dict is a dict of feature descriptions, not {feature_dict!r}."
@@ -64,7 +63,7 @@ class TFRecordToMR:
     run = transform
 
 
-def _layout(features: Mapping[str, Any], bytes_fields: list[str]) -> Layout:
+def _layout(features: Mapping[str, Any], bytes_fields: list[str]) -> FeatureLayout:
     types = {key: _type(key, feature) for key, feature in features.items()}
     for key in bytes_fields:
         if not isinstance(key, str) or types.get(key) != "string":
@@ -84,7 +83,7 @@ def _layout(features: Mapping[str, Any], bytes_fields: list[str]) -> Layout:
         field = Field(name, stored, shape or None if types[key] != "string" else None)
         default = _default(key, feature, types[key], shape)
         columns.append(Column(Key(key), _KINDS[types[key]], field, packing, None, default, shape))
-    return Layout(columns, list(features), description="TFRecord to MindRecord")
+    return FeatureLayout(columns, list(features), description="TFRecord to MindRecord")
 
 
 def _type(key: str, feature: Any) -> str:

@@ -5,21 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mindrecord import _arguments
 from mindrecord.converters.journal import Journal
 from mindrecord.converters.planning import Task, plan_tasks
-from mindrecord.converters.tasks import Job, Progress, Runner, Written, blueprint_of
-from mindrecord.errors import DataError, UsageError
+from mindrecord.converters.tasks import FinishedTask, Job, Runner
+from mindrecord.errors import DataError, keyword, warn, without_stand_ins
 from mindrecord.format.header import digest
 from mindrecord.format.schema import Schema
-from mindrecord.sources.base import OnError, Source, fail
-from mindrecord.storage.discovery import PathLike
-from mindrecord.storage.naming import check_name, split_name
-from mindrecord.storage.publish import check_absent, publish
-from mindrecord.storage.remote import is_url
-from mindrecord.storage.remote.staging import check_dest, local_dest
-from mindrecord.storage.shard import Shard
+from mindrecord.storage.commit.loop import blueprint_of
+from mindrecord.storage.commit.publish import check_absent, publish
+from mindrecord.storage.commit.transaction import Transaction
+from mindrecord.storage.naming import check_name, report_name
+from mindrecord.storage.remote.staging import check_dest, local_dest, staging_folder
+from mindrecord.storage.remote.uploading import check_shard_size
+from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.shards.shard import Shard
+from mindrecord.storage.source import OnError, Progress, Source, fail
 from mindrecord.storage.system import core_count
-from mindrecord.storage.transaction import Transaction
+from mindrecord.storage.urls import is_url
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,16 @@ def write_datasets(
         progress: Called with each number of rows done.
         origin: The file or folder that the sources come from.
     """
-    if workers is not None and workers < 1:
-        raise UsageError(f"There must be at least one worker, not {workers}.")
+    if workers is not None:
+        _arguments.integer(keyword("workers"), workers, 1)
     names = list(map(check_name, sources))
     tasks = [t for name in names for t in plan_tasks(name, sources[name], shards, shard_size)]
-    with local_dest(folder, names, overwrite) as local, Transaction(local, names) as transaction:
+    if is_url(folder):
+        _check_uploadable(tasks)
+    with (
+        local_dest(folder, names, overwrite, resume) as local,
+        Transaction(local, names) as transaction,
+    ):
         if not overwrite:
             for name in names:
                 check_absent(local, name)
@@ -103,12 +111,14 @@ def write_datasets(
             if isinstance(error, DataError) or not journal.finished or transaction.secrets.key:
                 journal.discard()
             raise
-        journal.discard()
+        if not is_url(folder) or transaction.secrets.key:  # An upload may still fail.
+            journal.discard()
         transaction.commit()
+    _report_empty_arrays(results)
     return outcomes
 
 
-def foresee(
+def estimate_datasets(
     folder: PathLike,
     sources: Mapping[str, Source],
     shards: int | None,
@@ -124,9 +134,25 @@ def foresee(
     outcomes = {}
     for name, source in sources.items():
         plan = plan_tasks(check_name(name), source, shards, shard_size)
+        if is_url(folder):
+            _check_uploadable(plan)
         size = sum(partition.size for task in plan for partition in task.partitions)
         outcomes[name] = Outcome(source.schema, source.count(), shards or len(plan), size)
     return outcomes
+
+
+def work_folder(dest: PathLike) -> Path:
+    """One that exists, on the disk that must hold the dataset. /tmp may be small, or in memory."""
+    if is_url(dest):
+        return staging_folder()
+    path = Path(dest).absolute()
+    return next(filter(Path.is_dir, [path, *path.parents]))
+
+
+def _check_uploadable(tasks: Sequence[Task]) -> None:
+    for task in tasks:
+        size = sum(partition.size for partition in task.partitions)
+        check_shard_size(min(size // (len(task.shard_rows) or 1), task.shard_size))
 
 
 def _journal_folder(transaction: Transaction, names: Sequence[str]) -> Path:
@@ -136,6 +162,7 @@ def _journal_folder(transaction: Transaction, names: Sequence[str]) -> Path:
 
 
 def _facts(sources: Mapping[str, Source], tasks: Sequence[Task]) -> dict[str, str]:
+    """These must stay as earlier releases wrote them, reprs included, or their work is refused."""
     return {
         "the source": repr({name: source.fingerprint() for name, source in sources.items()}),
         "the schema": digest(repr(list(map(blueprint_of, sources.values()))).encode()),
@@ -145,7 +172,7 @@ def _facts(sources: Mapping[str, Source], tasks: Sequence[Task]) -> dict[str, st
 
 def _run(
     job: Job, tasks: Sequence[Task], journal: Journal, runner: Runner | None, progress: Progress
-) -> list[Written]:
+) -> list[FinishedTask]:
     """Run the tasks that are not yet finished, and return the results of all, in order."""
     progress(sum(written.rows for written in journal.recovered))
     pending = [task for task in tasks if (task.dataset, task.number) not in journal.finished]
@@ -175,15 +202,25 @@ def _stage(transaction: Transaction, path: Path) -> Shard:
 
 def _report(transaction: Transaction, dataset: str, skipped: Sequence[str]) -> str | None:
     """Stage the list of what ``dataset`` lacks. An older list goes with the older dataset."""
-    name = f"{split_name(dataset)}.skipped.txt"
+    name = report_name(dataset)
     transaction.remove(name)
     if not skipped:
         return None
     staged = transaction.new_path()
-    lines = (message.replace("\n", "\\n") + "\n" for message in skipped)
+    lines = (without_stand_ins(item).replace("\n", "\\n") + "\n" for item in skipped)
     staged.write_text("".join(lines), "utf-8", "backslashreplace")
     transaction.install(staged, name)
     return name
+
+
+def _report_empty_arrays(results: Sequence[FinishedTask]) -> None:
+    """No way of storing them avoids this: the loader gives every empty array the shape ``()``."""
+    if names := sorted({name for written in results for name in written.empty_arrays}):
+        warn(
+            f"Some rows have empty arrays, in {', '.join(names)}. mindrecord and MindSpore's "
+            "FileReader read them as empty, but MindSpore's MindDataset gives a scalar of any "
+            "value for each. There, take a value with `ndim == 0` as empty."
+        )
 
 
 def _ignore(_: int) -> None:

@@ -1,123 +1,172 @@
-"""Files found by name in a folder or in its archive, which is unpacked to nameless files."""
+"""Zip and tar archives, and how one is unpacked to stand in for the folder that it holds."""
 
+import os
+import posixpath
+import shutil
+import stat
 import tarfile
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
 from lzma import LZMAError
-from pathlib import Path, PurePosixPath
-from typing import IO
+from pathlib import Path
+from typing import IO, NamedTuple
 
-from mindrecord.errors import DataError, UsageError
-from mindrecord.sources.content import CHUNK_BYTES, Content, temporary
-from mindrecord.sources.folders import files_below, glance, is_litter
+from mindrecord.errors import DataError, MindRecordException, standing_in
+from mindrecord.sources.folders import MAX_DEPTH, entries, is_archive_name, legible
+from mindrecord.sources.splits import TABLES
+from mindrecord.storage.scratch import scratch_folder
 
-#: For what is unpacked. The largest of MNIST's kin, EMNIST ByClass, is a quarter of it.
-MAX_UNPACKED_BYTES = 2**31
-MAX_MEMBERS = 10_000
-_DEPTH = 3
-_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+#: An archive may unpack to so many times its size, or to ``MIN_ALLOWANCE`` if that is more.
+MAX_RATIO = 100
+MIN_ALLOWANCE = 2**30
+#: What any member costs, so that the limit also bounds their number.
+_MEMBER_BYTES = 4096
 # zipfile raises RuntimeError for a password, and its subclass for an unknown method.
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, LZMAError, zlib.error)
-_ERRORS = (*_DAMAGE, tarfile.TarError, zipfile.BadZipFile)
+ARCHIVE_ERRORS = (*_DAMAGE, tarfile.TarError, zipfile.BadZipFile)
+_UTF8_NAME = 0x800
 
-Wanted = Callable[[str], object]
 
+class Entry(NamedTuple):
+    """A member of an archive. A folder's name ends in a slash."""
 
-@dataclass(frozen=True)
-class Member:
-    #: For a file in an archive, the path goes on through the archive's name.
-    path: Path
-    unpacked: Content | None = None
-
-    def content(self) -> Content:
-        if self.unpacked is not None:
-            return self.unpacked
-        try:
-            if not self.path.stat().st_size:
-                raise DataError(f"{self.path}: the file is empty.")
-            return Content(self.path.open("rb", buffering=0))
-        except OSError as error:
-            raise DataError(f"{self.path}: {error.strerror}.") from None
+    name: str
+    size: int
+    modified: float
+    #: Only a plain file has it, and it must be called before the next entry is asked for.
+    open: Callable[[], IO[bytes]] | None
+    #: For a link, the name of its target in the archive.
+    target: str = ""
 
 
 def is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(_SUFFIXES) and path.is_file()
+    return is_archive_name(path.name) and path.is_file()
 
 
-def find_members(path: Path, wanted: Wanted, archive_name: Wanted) -> list[Member]:
-    """The files with a wanted name. A folder that has none may have their archive."""
-    if is_archive(path):
-        return _unpack(path, wanted)
-    files = [path / name for name in files_below(path, _DEPTH)] if path.is_dir() else [path]
-    if found := [Member(file) for file in files if wanted(file.name)]:
-        return found
-    archives = [file for file in files if archive_name(file.name) and is_archive(file)]
-    if len(archives) > 1:
-        raise ambiguous(path, archives)
-    return _unpack(archives[0], wanted) if archives else []
+def archive_entries(archive: Path) -> Iterator[Entry]:
+    """Raises one of ``ARCHIVE_ERRORS`` at any damage."""
+    return _zip_entries(archive) if archive.suffix.lower() == ".zip" else _tar_entries(archive)
 
 
-def glance_at(path: Path) -> list[Path]:
-    """Some of the files that ``find_members`` would look at. It never raises."""
-    if not is_archive(path):
-        return list(glance(path, _DEPTH)) if path.is_dir() else [path]
-    found = [path]
+@contextmanager
+def damage_named(archive: Path) -> Iterator[None]:
     try:
-        for name, size, _ in islice(_members(path), 12):
-            found.append(path / name)
-            if size > 2**20:  # Passing it would mean decompressing it.
-                break
-    except _ERRORS:
-        pass
-    return found
-
-
-def ambiguous(path: Path, candidates: list[Path]) -> DataError:
-    listed = "".join(f"\n  {candidate}" for candidate in sorted(set(candidates)))
-    return DataError(f"{path} holds several datasets. Give one of these as the source:{listed}")
-
-
-def _unpack(archive: Path, wanted: Wanted) -> list[Member]:
-    members, total = [], 0
-    try:
-        for number, (name, size, file) in enumerate(_members(archive)):
-            total += size
-            if total > MAX_UNPACKED_BYTES or number == MAX_MEMBERS:
-                break
-            parts = [part for part in PurePosixPath(name).parts if part not in ("/", "..")]
-            if parts and wanted(parts[-1]) and not any(map(is_litter, parts)):
-                with file() as stream:
-                    content = temporary(iter(partial(stream.read, CHUNK_BYTES), b""))
-                members.append(Member(archive.joinpath(*parts), content))
-        else:
-            return members
-    except UsageError:
+        yield
+    except MindRecordException:
         raise
-    except _ERRORS as error:
+    except ARCHIVE_ERRORS as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise DataError(f"{archive} is damaged or is no archive ({cause}).") from None
-    raise DataError(
-        f"{archive} holds more than {MAX_UNPACKED_BYTES:,} bytes or {MAX_MEMBERS:,} files. "
-        "Unpack it first."
-    )
 
 
-def _members(archive: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]:
-    """Each name and size, and a function that opens the member before the next one is asked for."""
-    if archive.suffix.lower() == ".zip":
-        with zipfile.ZipFile(archive) as zipped:
-            for info in zipped.infolist():
-                if not info.is_dir():
-                    yield info.filename, info.file_size, partial(zipped.open, info)
-        return
+@contextmanager
+def unpacked(archive: Path, scratch: Path | None) -> Iterator[Path]:
+    """The folder that ``archive`` holds, in a hidden folder of ``scratch`` or of ``TMPDIR``."""
+    with scratch_folder(scratch) as folder:
+        root = folder / archive.name
+        with standing_in(root, archive):
+            with damage_named(archive):
+                _unpack(archive, root)
+            folders, files = entries(root)
+            # Most archives wrap their files in one folder, but a lone `train` names a split.
+            is_wrapped = len(folders) == 1 and not files
+            is_wrapped = is_wrapped and TABLES.first_in(folders[0]) != folders[0].lower()
+            yield root / folders[0] if is_wrapped else root
+
+
+def _unpack(archive: Path, root: Path) -> None:
+    """No symbolic link is ever made, so no name can lead out of ``root``."""
+    limit = max(MIN_ALLOWANCE, MAX_RATIO * archive.stat().st_size)
+    root.mkdir()
+    room, total = shutil.disk_usage(root).free, 0
+
+    def charge(size: int) -> None:
+        nonlocal total
+        total += size + _MEMBER_BYTES
+        if total > limit:
+            raise DataError(
+                f"{archive} unpacks to more than its limit of {limit:,} bytes. "
+                "If you trust it, unpack it first."
+            )
+        if total > room:
+            raise DataError(
+                f"{archive} unpacks to more than the {room:,} bytes free in {root.parents[1]}."
+            )
+
+    links: dict[Path, str] = {}
+    for entry in archive_entries(archive):
+        charge(entry.size)
+        if (path := _place(root, entry.name)) is None:
+            raise DataError(
+                f"{archive} has the member {legible(entry.name)!r}, which leads out of it or lies "
+                f"more than {MAX_DEPTH} folders deep."
+            )
+        try:
+            (path if entry.name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
+            if entry.open:
+                with entry.open() as packed, path.open("xb") as file:
+                    shutil.copyfileobj(packed, file, 2**20)
+                # A source's fingerprint, by which a conversion resumes, includes the times.
+                with suppress(OverflowError):
+                    os.utime(path, (entry.modified, entry.modified))
+            elif not entry.name.endswith("/"):
+                links[path] = entry.target
+        except (FileExistsError, NotADirectoryError):
+            raise DataError(f"{archive} has two members called {legible(entry.name)}.") from None
+    for path, name in links.items():
+        target = None if name.startswith("/") else _place(root, posixpath.normpath(name))
+        if not (target and target.is_file()):
+            raise DataError(
+                f"{path} is a device, or a link to something that is no file of the archive. "
+                "Unpack the archive first."
+            )
+        charge(target.stat().st_size)
+        shutil.copy2(target, path)
+
+
+def _place(root: Path, name: str) -> Path | None:
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    return None if ".." in parts or len(parts) > MAX_DEPTH else root.joinpath(*parts)
+
+
+def _zip_entries(archive: Path) -> Iterator[Entry]:
+    with zipfile.ZipFile(archive) as zipped:
+        for info in zipped.infolist():
+            # As in `unzip`, a name keeps its bytes. macOS writes UTF-8 without saying so.
+            name = info.filename
+            name = name if info.flag_bits & _UTF8_NAME else os.fsdecode(name.encode("cp437"))
+            name = name.replace("\\", "/")
+            entry = Entry(name, info.file_size, time.mktime((*info.date_time, 0, 0, -1)), None)
+            if stat.S_ISLNK(info.external_attr >> 16):
+                with zipped.open(info) as link:
+                    yield entry._replace(target=_from(name, os.fsdecode(link.read(4096))))
+            else:
+                yield (
+                    entry if name.endswith("/") else entry._replace(open=partial(zipped.open, info))
+                )
+
+
+def _tar_entries(archive: Path) -> Iterator[Entry]:
     with tarfile.open(archive) as tar:
-        for member in tar:
+        while member := tar.next():
+            tar.members.clear()  # type: ignore[attr-defined]  # It would keep every header.
+            entry = Entry(member.name + "/" * member.isdir(), member.size, member.mtime, None)
             if member.isfile() and (file := tar.extractfile(member)):
-                yield member.name, member.size, lambda: file
-        # tarfile takes a bad header for the end. Only gzip's checksum, after it, shows damage.
+                yield entry._replace(open=lambda: file)
+            else:
+                name = member.linkname
+                yield entry._replace(target=_from(member.name, name) if member.issym() else name)
+        # tarfile takes a cut or a bad header for the end, which is nothing but zeros.
         assert tar.fileobj
-        tar.fileobj.read(2**24)
+        if tar.fileobj.tell() - tar.offset < tarfile.BLOCKSIZE:
+            raise tarfile.ReadError("it stops before its end mark")
+        if tar.fileobj.read(2**24).strip(b"\0"):
+            raise tarfile.ReadError("a header is not sound")
+
+
+def _from(link: str, target: str) -> str:
+    return posixpath.join(posixpath.dirname(link), target)

@@ -1,66 +1,45 @@
 """Random access to a source that can only be scanned."""
 
-import tempfile
-from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from mindrecord.errors import RowError
-from mindrecord.format.batch import Batch, Ints
-from mindrecord.format.encoding import Encoder
-from mindrecord.format.header import PAGE_SIZES, Blueprint
-from mindrecord.format.pages import provisional
-from mindrecord.format.values import Misfit
-from mindrecord.sources.base import OnError, RandomAccessSource, Source, fail
-from mindrecord.storage.draft import Draft
-from mindrecord.storage.shardset import ShardSet
+from mindrecord.storage.commit.loop import write_source
+from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.source import StoredSource
+from mindrecord.storage.source import OnError, RandomAccessSource, Source, fail
 
 
 def random_access(
     source: Source, on_error: OnError = fail, folder: Path | None = None
 ) -> RandomAccessSource:
-    return source if isinstance(source, RandomAccessSource) else Spool(source, on_error, folder)
+    """``source``, or a copy of its rows. The caller deletes ``folder`` afterwards."""
+    if isinstance(source, RandomAccessSource):
+        return source
+    return _Spool(source, on_error, folder) if folder else _NamelessSpool(source, on_error)
 
 
-class Spool(RandomAccessSource):
-    """A source's rows, scanned once into temporary shards under ``folder``.
+class _Spool(StoredSource):
+    """A source's rows, scanned once into shards in ``folder``. Its pickle names the files."""
 
-    The shards are unlinked as soon as they are mapped, so nothing is left behind.
-    """
-
-    def __init__(self, source: Source, on_error: OnError, folder: Path | None) -> None:
-        self.schema, self.metadata = source.schema, source.metadata
+    def __init__(self, source: Source, on_error: OnError, folder: Path) -> None:
+        paths = (folder / f"{number}.data" for number in count())
+        super().__init__(ShardSet(write_source(source, paths.__next__, on_error=on_error).shards))
         self.index_fields = source.index_fields
-        self._source, self._on_error, self._folder = source, on_error, folder
-        blueprint = provisional(Blueprint(source.schema, (), source.metadata))
-        encoder, numbers, rows = Encoder(blueprint, PAGE_SIZES[-1]), count(), 0
-        with tempfile.TemporaryDirectory(prefix=".mindrecord-", dir=folder) as scratch:
-            draft = Draft(lambda: Path(scratch, f"{next(numbers)}.data"), blueprint)
-            for partition in source.partitions():
-                for batch in source.scan(partition, on_error):
-                    try:
-                        records = encoder.encode(batch)
-                    except Misfit as misfit:
-                        raise RowError(f"Row {rows + misfit.position}: {misfit.cause}.") from None
-                    draft.add(records)
-                    rows += len(records)
-            self._shards = ShardSet(draft.finish())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Spool, (self._source, self._on_error, self._folder)
-
-    def __len__(self) -> int:
-        return len(self._shards)
-
-    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
-        return self._shards.read(np.ascontiguousarray(rows, np.int64), names)
-
-    def row_sizes(self) -> Ints:
-        tables = [shard.table for shard in self._shards.shards]
-        return np.concatenate([t["raw_size"].astype(np.int64) + t["blob_size"] for t in tables])
+        self._fingerprint = source.fingerprint()
 
     def fingerprint(self) -> str:
-        return self._source.fingerprint()
+        return self._fingerprint
+
+
+class _NamelessSpool(_Spool):
+    """Its shards, in ``TMPDIR``, are unlinked once they are mapped, so none is left behind."""
+
+    def __init__(self, source: Source, on_error: OnError) -> None:
+        self._recipe = source, on_error
+        with TemporaryDirectory(prefix=".mindrecord-", ignore_cleanup_errors=True) as scratch:
+            super().__init__(source, on_error, Path(scratch))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _NamelessSpool, self._recipe

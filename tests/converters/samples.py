@@ -10,7 +10,7 @@ import mindrecord
 from mindrecord.errors import DataError
 from mindrecord.format.batch import objects
 from mindrecord.format.schema import Schema
-from mindrecord.sources.base import Partition, RandomAccessSource, Source, fail
+from mindrecord.storage.source import Partition, RandomAccessSource, Source, fail
 
 #: Some public samples draw a warning, for an image in no list or a file that is too long.
 untidy_sample = pytest.mark.filterwarnings("ignore::mindrecord.MindRecordWarning")

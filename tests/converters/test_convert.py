@@ -8,7 +8,7 @@ import pytest
 import mindrecord
 from mindrecord.errors import DataError, MindRecordWarning, UsageError
 from mindrecord.sources.formats import format_names
-from mindrecord.storage.discovery import open_shards
+from mindrecord.storage.opening import open_shards
 from tests.converters.samples import column, image_folder, untidy_sample
 from tests.helpers import snapshot
 
@@ -33,7 +33,8 @@ def table(tmp_path):
 def test_every_split_is_converted_and_summed_up(raw, out, run):
     lines = run("convert", raw, out, "--shards", 2).stdout.splitlines()
     assert [line.split()[:3] for line in lines[1:3]] == [["train", "12", "2"], ["val", "12", "2"]]
-    assert lines[3].startswith(f"Converted 24 rows from imagefolder to {out} in ")
+    assert lines[3] == "Files: 24 used, 0 left out, 0 litter."
+    assert lines[4].startswith(f"Converted 24 rows from imagefolder to {out} in ")
     for row in mindrecord.open(out, "val"):
         assert row["image"] == (raw / "val" / row["file_name"]).read_bytes()
     assert column(out, "label", "train") == [0] * 6 + [1] * 6
@@ -54,8 +55,7 @@ def test_trainval_is_left_out_only_if_it_adds_nothing(tmp_path, corpus, out, tra
     for folder in "Annotations", "JPEGImages", "ImageSets/Main":
         (voc / folder).mkdir(parents=True)
     for name in trainval.split():
-        xml = "<annotation><size><width>4</width><height>4</height></size></annotation>"
-        (voc / f"Annotations/{name}.xml").write_text(xml)
+        (voc / f"Annotations/{name}.xml").write_text("<annotation></annotation>")
         (voc / f"JPEGImages/{name}.jpg").symlink_to(min((sample / "JPEGImages").iterdir()))
     for split, names in {"train": "a", "val": "b", "trainval": trainval}.items():
         (voc / f"ImageSets/Main/{split}.txt").write_text(names.replace(" ", "\n"))
@@ -121,7 +121,7 @@ def test_the_format_can_be_named(table, out, run):
 
 def test_an_unknown_source_says_what_was_looked_for(tmp_path, raw, out):
     (tmp_path / "odd").mkdir()
-    with pytest.raises(DataError, match=r"(?s)Looked for.*IDX.*--format") as refusal:
+    with pytest.raises(DataError, match=r"(?s)Looked for.*IDX.*`format`") as refusal:
         mindrecord.convert(tmp_path / "odd", out)
     assert all(name in str(refusal.value) for name in format_names())
     with pytest.raises(DataError, match="does not exist"):
@@ -137,7 +137,7 @@ def test_an_ambiguous_source_names_the_candidates(tmp_path, corpus, out):
     for name in "mnist-gz", "cifar10-python":
         for file in (corpus / "sources" / name).iterdir():
             (both / file.name).symlink_to(file)
-    with pytest.raises(DataError, match=r"mnist or cifar10.*--format"):
+    with pytest.raises(DataError, match=r"mnist or cifar10.*`format`"):
         mindrecord.convert(both, out)
     assert mindrecord.convert(both, out, format="mnist") == {"train": 20, "test": 10}
 
@@ -155,8 +155,8 @@ def test_counting_a_dataset_loads_no_reader_of_raw_data(raw, out):
     command = [sys.executable, "-X", "importtime", "-m", "mindrecord", "count", out]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.stdout == "24\n" and "mindrecord.storage.discovery" in loaded
-    assert not loaded & {"pyarrow", "PIL", "tqdm", "google.protobuf", "mindrecord.sources.base"}
+    assert done.stdout == "24\n" and "mindrecord.storage.shards.discovery" in loaded
+    assert not loaded & {"pyarrow", "PIL", "tqdm", "google.protobuf", "mindrecord.storage.source"}
 
 
 @pytest.mark.parametrize(

@@ -136,8 +136,8 @@ def test_a_folder_gets_every_split(folder, tmp_path, run):
 @pytest.mark.parametrize(
     ("dest", "options", "message"),
     [
-        ("a.parquet", {}, "splits test, train.*--split"),
-        ("a.csv", {"split": "test"}, "--format: parquet"),
+        ("a.parquet", {}, "splits test, train.*`split`"),
+        ("a.csv", {"split": "test"}, "`format`: parquet"),
         ("a", {"format": "csv"}, "no format 'csv'"),
         ("a.parquet", {"format": "jsonl"}, "named like parquet"),
         ("a.jsonl.gz", {"format": "jsonl"}, "gzip"),
@@ -161,7 +161,7 @@ def test_overwrite_and_failure(folder, tmp_path, monkeypatch):
     for name in "test.tfrecord", "notes.txt":
         (dest / name).write_text("old")
     before = snapshot(dest)
-    with pytest.raises(DataError, match="--overwrite"):
+    with pytest.raises(DataError, match="overwrite=True"):
         export(folder, dest, format="tfrecord")
 
     def fail_on_train(shards, path, progress):
@@ -187,9 +187,8 @@ def test_an_image_folder(tmp_path, monkeypatch):
     assert images
     assert images.items() <= tree(dest).items()
 
-    (dest / "stale").touch()
     before = tree(dest)
-    with pytest.raises(DataError, match="--overwrite"):
+    with pytest.raises(DataError, match="overwrite=True"):
         export(data, dest)
     with pytest.raises(ZeroDivisionError):
         export(data, dest, overwrite=True, progress=lambda _: 1 / 0)
@@ -198,5 +197,5 @@ def test_an_image_folder(tmp_path, monkeypatch):
         export(data, ".", overwrite=True)
     assert tree(dest) == before
     export(data, dest, overwrite=True)
-    assert tree(dest).keys() == before.keys() - {"stale"}
+    assert tree(dest) == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "out"]

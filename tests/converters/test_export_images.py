@@ -6,13 +6,13 @@ from mindrecord.converters.export_images import write_image_folder
 from mindrecord.converters.writing import write_datasets
 from mindrecord.errors import DataError, MindRecordWarning, UsageError
 from mindrecord.format.metadata import Metadata
-from mindrecord.sources.image_files import LABEL, ImageFiles, Paths
-from mindrecord.sources.imagefolder import open_image_folder
-from mindrecord.sources.mnist import open_mnist
-from mindrecord.storage.discovery import open_shards
+from mindrecord.sources.images.image_files import LABEL, ImageFiles, Paths
+from mindrecord.sources.images.imagefolder.formats import open_image_folder
+from mindrecord.sources.images.mnist import open_mnist
+from mindrecord.storage.opening import open_shards
 from tests.helpers import write
 from tests.sources.contract import rows_of
-from tests.sources.images import mnist_files, noise, picture, pixels_of, tree
+from tests.sources.images.samples import mnist_files, noise, picture, pixels_of, tree
 
 IMAGE = {"image": {"type": "bytes"}}
 AWKWARD = [

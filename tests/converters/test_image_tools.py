@@ -13,7 +13,7 @@ from mindrecord.errors import (
     ParamValueError,
     PathNotExistsError,
 )
-from tests.sources.images import idx, mnist_files, noise, picture, pixels_of, planes, tree
+from tests.sources.images.samples import idx, mnist_files, noise, picture, pixels_of, planes, tree
 
 IMAGES = noise(5, 32, 32, 3)
 
@@ -82,7 +82,7 @@ def test_imagenet_reports_what_it_leaves_out(tmp_path):
     with pytest.warns(MindRecordWarning) as caught:
         ImageNetToMR(tmp_path / "map", raw, tmp_path / "out").transform()
     reported = [str(warning.message).rpartition(": ")[2] for warning in caught]
-    assert reported == ["gone.", "extra.", "a/list.txt.", "a/0.jpg."]
+    assert reported == ["gone.", "extra.", f"{raw}/a/list.txt.", "a/0.jpg."]
     assert [row["image"] for row in mindrecord.open(tmp_path / "out")] == [picture("a/1.jpg")]
 
 

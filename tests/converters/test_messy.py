@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import mindrecord
-from mindrecord.storage.discovery import open_shards
+from mindrecord.storage.opening import open_shards
 from tests.converters.samples import decoded
 
 REFUSED = ["voc-listed-image-absent", "mnist-error-page-download", "tfrecord-truncated-shard"]

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
@@ -10,12 +11,12 @@ import mindrecord
 from mindrecord.converters.tasks import Job
 from mindrecord.storage.encryption import set_enc_key
 from tests.converters.samples import image_folder
-from tests.helpers import snapshot
+from tests.helpers import FIXTURES, plain, snapshot
 
 KILLED_IN_THE_THIRD_TASK = """
 import os, signal, sys
 import mindrecord
-from mindrecord.storage.shard_writer import ShardWriter
+from mindrecord.storage.commit.shard_writer import ShardWriter
 
 finish, turns = ShardWriter.finish, iter([True, True, False])
 ShardWriter.finish = lambda self: finish(self) if next(turns) else os.kill(os.getpid(), 9)
@@ -49,6 +50,10 @@ def interrupt(raw, tmp_path, monkeypatch):
     return start
 
 
+def press_ctrl_c(*_):
+    raise KeyboardInterrupt
+
+
 def resume(run, raw, out, *flags):
     result = run("convert", raw, out, "--shards", 4, "--resume", "--json", *flags)
     return json.loads(result.stdout)["datasets"]["data"]
@@ -64,12 +69,49 @@ def test_after_kill_9_the_result_is_that_of_a_plain_run(raw, tmp_path, run):
     assert len(os.listdir(out)) == 8
 
 
+@pytest.fixture(scope="module")
+def begun_by_the_first_release(tmp_path_factory):
+    root = tmp_path_factory.mktemp("interrupted")
+    with tarfile.open(FIXTURES / "versions" / "c7f6298" / "interrupted.tar.gz") as archive:
+        archive.extractall(root, filter="data")
+    return root
+
+
+@pytest.mark.filterwarnings("ignore:Bad items left out")
+@pytest.mark.parametrize(
+    "case", ["images", "recoded", "csv", "shuffled", "jsonl", "parquet", "tfrecord"]
+)
+def test_what_an_earlier_release_began_is_resumed(begun_by_the_first_release, monkeypatch, case):
+    monkeypatch.chdir(folder := begun_by_the_first_release / case)
+    options = json.loads((folder / "options.json").read_text())
+    [note] = folder.glob("out/.*/*.resume/*.done")
+    finished_rows = json.loads(note.read_text())["rows"]
+
+    resumed = mindrecord.convert("raw", "out", resume=True, **options)
+    unbroken = mindrecord.convert("raw", "plain", **options)
+    assert sum(outcome.resumed for outcome in resumed.outcomes.values()) == finished_rows > 0
+    assert resumed == unbroken and sorted(os.listdir("out")) == sorted(os.listdir("plain"))
+    for split, outcome in resumed.outcomes.items():
+        assert plain(mindrecord.open("out", split)) == plain(mindrecord.open("plain", split))
+        assert outcome.skipped == unbroken.outcomes[split].skipped
+
+
+@pytest.mark.parametrize(("option", "value"), [("shuffle", 3), ("columns", ["text"])])
+def test_in_python_a_refusal_names_keywords(tmp_path, monkeypatch, option, value):
+    (source := tmp_path / "a.csv").write_text("n,text\n1,a\n")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("mindrecord.converters.writing.publish", press_ctrl_c)
+        mindrecord.convert(source, tmp_path / "out")
+    with pytest.raises(mindrecord.DataError, match=f"`{option}` has changed.*without resume=True"):
+        mindrecord.convert(source, tmp_path / "out", resume=True, **{option: value})
+
+
 def test_an_interruption_while_publishing_loses_no_task(raw, tmp_path, run, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("mindrecord.storage.publish.write_index", full_disk)
+        patch.setattr("mindrecord.storage.commit.publish.write_index", full_disk)
         run("convert", raw, tmp_path / "out", "--shards", 4, status=1)
     assert resume(run, raw, tmp_path / "out")["resumed_rows"] == 12
     mindrecord.convert(raw, tmp_path / "plain", shards=4)
@@ -141,10 +183,7 @@ def test_a_new_split_is_a_change_too(tmp_path, run, interrupt, raw):
 
 
 def test_with_a_key_nothing_plain_is_kept(raw, tmp_path, monkeypatch):
-    def interrupted(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("mindrecord.converters.writing.publish", interrupted)
+    monkeypatch.setattr("mindrecord.converters.writing.publish", press_ctrl_c)
     set_enc_key("0123456789abcdef")
     try:
         with pytest.raises(KeyboardInterrupt):

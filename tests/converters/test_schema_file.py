@@ -10,7 +10,7 @@ from mindrecord.converters.schema_file import load_schema
 from mindrecord.errors import DataError, MindRecordWarning, UsageError
 from mindrecord.format.batch import objects
 from mindrecord.format.schema import Schema
-from mindrecord.storage.discovery import open_shards
+from mindrecord.storage.opening import open_shards
 from tests.converters.samples import Numbers, column, image_folder
 from tests.helpers import plain, snapshot
 from tests.sources.contract import rows_of

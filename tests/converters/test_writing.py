@@ -10,8 +10,8 @@ from mindrecord.converters.png import encode_png
 from mindrecord.converters.writing import write_datasets
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.values import Misfit
-from mindrecord.sources.base import ignore
-from mindrecord.storage.discovery import open_shards
+from mindrecord.storage.opening import open_shards
+from mindrecord.storage.source import ignore
 from tests.converters.samples import Numbers, Stream, column, decoded, pixels
 from tests.helpers import snapshot
 from tests.sources.contract import check_source
@@ -92,7 +92,7 @@ def test_a_failure_in_one_source_publishes_none(tmp_path, kind):
 def test_overwriting_is_all_or_nothing_and_takes_the_old_report(tmp_path):
     write_datasets(tmp_path, {NAME: Numbers(9, bad=[1])}, shards=3, on_error=ignore)
     before = snapshot(tmp_path)
-    with pytest.raises(DataError, match="--overwrite"):
+    with pytest.raises(DataError, match="give overwrite=True"):
         write_datasets(tmp_path, {NAME: Numbers(4)})
     with pytest.raises(DataError, match="item 2"):
         write_datasets(tmp_path, {NAME: Numbers(4, bad=[2])}, overwrite=True)
@@ -132,12 +132,12 @@ def test_every_skipped_item_is_reported_with_its_row(tmp_path, kind):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shards": 0}, "1 to 1,000 shards"),
-        ({"shards": 1001}, "1 to 1,000 shards"),
+        ({"shards": 0}, "`shards` must be at least 1"),
+        ({"shards": 1001}, "`shards` must be at most 1000"),
         ({"shards": 2, "shard_size": 10}, "not both"),
-        ({"shard_size": 0}, "number of bytes"),
-        ({"shard_size": 10}, "larger --shard-size"),
-        ({"workers": 0}, "at least one worker"),
+        ({"shard_size": 0}, "shard_size must be from 1"),
+        ({"shard_size": 10}, "larger `shard_size`"),
+        ({"workers": 0}, "`workers` must be at least 1"),
     ],
 )
 def test_impossible_options_are_refused(tmp_path, options, message):

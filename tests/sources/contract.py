@@ -7,7 +7,7 @@ from multiprocessing import get_context
 import pytest
 
 from mindrecord.format.batch import row_count, to_rows
-from mindrecord.sources.base import RandomAccessSource
+from mindrecord.storage.source import RandomAccessSource
 from tests.helpers import plain
 
 
@@ -36,7 +36,9 @@ def check_source(source):
     child = get_context("fork").Process(target=_exit_unless_equal, args=(source, plain(rows)))
     child.start()
     child.join(60)
-    assert child.exitcode == 0
+    status = child.exitcode
+    child.kill()  # If it hangs, pytest would otherwise wait for it for ever, at exit.
+    assert status == 0
 
     if isinstance(source, RandomAccessSource) and rows:
         _check_take(source, rows)
