@@ -1,18 +1,26 @@
 """The loader: sources, samplers and pipelines. docs/loading.md is the guide."""
 
-from importlib import import_module
+import sys as _sys
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
+
 from mindrecord.dataset import config, samplers
-from mindrecord.dataset._batching import BatchInfo
 from mindrecord.dataset._cache import DatasetCache
-from mindrecord.dataset._dataset import Dataset
+from mindrecord.dataset._dataset import (
+    BatchDataset,
+    ConcatDataset,
+    Dataset,
+    MapDataset,
+    RepeatDataset,
+)
 from mindrecord.dataset._dataset import zip_datasets as zip  # noqa: F401
 from mindrecord.dataset._mind import MindDataset
-from mindrecord.dataset._order import Shuffle
+from mindrecord.dataset._paths import add_aliases as _add_aliases
 from mindrecord.dataset._python import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from mindrecord.dataset.samplers import (
     DistributedSampler,
+    IterSampler,
     PKSampler,
     RandomSampler,
     Sampler,
@@ -21,10 +29,13 @@ from mindrecord.dataset.samplers import (
     SubsetSampler,
     WeightedRandomSampler,
 )
+from mindrecord.pipeline.order import Shuffle
+from mindrecord.pipeline.stages.batching import BatchInfo
 
 if TYPE_CHECKING:
     from mindrecord.dataset import text, transforms, vision
     from mindrecord.dataset._annotated import ManifestDataset, VOCDataset
+    from mindrecord.dataset._coco import CocoDataset
     from mindrecord.dataset._images import (
         CelebADataset,
         Cifar10Dataset,
@@ -37,40 +48,50 @@ if TYPE_CHECKING:
     from mindrecord.dataset._tfrecord import TFRecordDataset
 
 # Loaded on first use, as some bring pyarrow, protobuf or Pillow along.
-_HOMES = {
-    "CSVDataset": "_text_files",
-    "CelebADataset": "_images",
-    "Cifar100Dataset": "_images",
-    "Cifar10Dataset": "_images",
-    "ImageFolderDataset": "_images",
-    "ManifestDataset": "_annotated",
-    "MnistDataset": "_images",
-    "Schema": "_schema",
-    "TFRecordDataset": "_tfrecord",
-    "TextFileDataset": "_text_files",
-    "VOCDataset": "_annotated",
-}
-_SUBMODULES = ("text", "transforms", "vision")
+_load, _, _ = lazy_loader.attach(
+    __name__,
+    submodules=["text", "transforms", "vision"],
+    submod_attrs={
+        "_annotated": ["ManifestDataset", "VOCDataset"],
+        "_coco": ["CocoDataset"],
+        "_images": [
+            "CelebADataset",
+            "Cifar100Dataset",
+            "Cifar10Dataset",
+            "ImageFolderDataset",
+            "MnistDataset",
+        ],
+        "_schema": ["Schema"],
+        "_text_files": ["CSVDataset", "TextFileDataset"],
+        "_tfrecord": ["TFRecordDataset"],
+    },
+)
 
 # `zip` is public too, but a star import must not hide the built-in.
 __all__ = [
+    "BatchDataset",
     "BatchInfo",
     "CSVDataset",
     "CelebADataset",
     "Cifar10Dataset",
     "Cifar100Dataset",
+    "CocoDataset",
+    "ConcatDataset",
     "Dataset",
     "DatasetCache",
     "DistributedSampler",
     "GeneratorDataset",
     "ImageFolderDataset",
+    "IterSampler",
     "ManifestDataset",
+    "MapDataset",
     "MindDataset",
     "MnistDataset",
     "NumpySlicesDataset",
     "PKSampler",
     "PaddedDataset",
     "RandomSampler",
+    "RepeatDataset",
     "Sampler",
     "Schema",
     "SequentialSampler",
@@ -89,13 +110,18 @@ __all__ = [
 ]
 
 
+_KINDS = "", "_standard_format", "_text", "_user_defined", "_vision"
+_add_aliases(__name__, "core", "engine", "engine.cache_client")
+_add_aliases(__name__, *(f"engine.datasets{kind}" for kind in _KINDS))
+_add_aliases(__name__, "core.config", of=config.__name__)
+_add_aliases(__name__, "engine.samplers", of=samplers.__name__)
+
+
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return value
+    # Scripts find MindSpore's `context` here, as its own package lets it slip through.
+    if name == "context" and "mindspore.context" in _sys.modules:
+        return _sys.modules["mindspore.context"]
+    return _load(name)
 
 
 def __dir__() -> list[str]:

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset import _arguments as check
-from mindrecord.dataset._image_tables import Decrypt, FileTable, chosen_classes, existing, one_of
-from mindrecord.dataset._sampled import TableDataset
+from mindrecord import _arguments as check
+from mindrecord.dataset._image_sources import Decrypt, FileImages, chosen_classes
+from mindrecord.dataset._sampled import SourceDataset
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Array, Batch, objects
 from mindrecord.format.metadata import Metadata
-from mindrecord.sources.detection import class_names
 from mindrecord.sources.folders import report_left_out
-from mindrecord.sources.image_files import NO_LABEL, report_unlabelled
-from mindrecord.sources.manifest import Entry, Manifest
-from mindrecord.sources.voc import LIST_FOLDERS, Item, Tree
-from mindrecord.storage.discovery import PathLike
+from mindrecord.sources.images.annotations import class_names
+from mindrecord.sources.images.image_files import NO_LABEL, report_unlabelled
+from mindrecord.sources.images.manifest import Entry, Manifest
+from mindrecord.sources.images.voc import LIST_FOLDERS, VocItem, VocTree
+from mindrecord.storage.shards.discovery import PathLike
 
 
-class VOCDataset(TableDataset):
+class VOCDataset(SourceDataset):
     """PASCAL VOC. Segmentation has the columns ``image`` and ``target``.
 
     Detection has ``image``; ``bbox`` float32 (n, 4), as x, y, width and height; and ``label``,
@@ -54,18 +54,17 @@ class VOCDataset(TableDataset):
         extra_metadata: bool = False,
         decrypt: Decrypt | None = None,
     ) -> None:
-        root = existing("dataset_dir", dataset_dir)
+        root = check.existing("dataset_dir", dataset_dir)
         self.dataset_dir, self.usage = dataset_dir, usage
-        self.task = one_of("task", task, ("Segmentation", "Detection"))
+        self.task = check.one_of("task", task, ("Segmentation", "Detection"))
         if task == "Segmentation" and class_indexing is not None:
             raise UsageError("class_indexing is for Detection only.")
-        if not isinstance(usage, str):
-            raise TypeError(f"usage must be a str, not {usage!r}.")
+        check.instance("usage", usage, str)
         listing = root / "ImageSets" / LIST_FOLDERS[task.lower()] / f"{usage}.txt"
         if not listing.is_file():
             raise UsageError(f"usage={usage!r} needs {listing}, and there is no such file.")
 
-        tree = Tree(root, task.lower(), measure=False)
+        tree = VocTree(root, task.lower())
         items, labels = tree.listed(listing), chosen_classes(class_indexing)
         if min(labels.values(), default=0) < 0:
             raise UsageError("The labels in class_indexing must not be negative.")
@@ -81,9 +80,10 @@ class VOCDataset(TableDataset):
         columns = _object_columns(source.columns) if task == "Detection" else {}
         if check.flag("extra_metadata", extra_metadata):
             columns["_meta-filename"] = objects([item.id for item in items])
-        table = FileTable(source, columns, decode=decode, decrypt=decrypt, class_indexing=labels)
+        images = FileImages(source, columns, decode=decode, decrypt=decrypt, class_indexing=labels)
         super().__init__(
-            table,
+            images,
+            classes=images.classes,
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -100,7 +100,7 @@ class VOCDataset(TableDataset):
         return super().get_class_indexing()
 
 
-class ManifestDataset(TableDataset):
+class ManifestDataset(SourceDataset):
     """A ModelArts manifest: ``image`` uint8 and ``label`` int32.
 
     ``label`` is a scalar for one annotation, (k,) for several, and -1 for none. Classes are
@@ -127,10 +127,10 @@ class ManifestDataset(TableDataset):
         shard_id: int | None = None,
         cache: Any = None,
     ) -> None:
-        path = existing("dataset_file", dataset_file, Path.is_file)
+        path = check.existing("dataset_file", dataset_file, Path.is_file)
         self.dataset_file = dataset_file
         usages = "train", "eval", "test", "inference"
-        self.usage = one_of("usage", "train" if usage is None else usage, usages)
+        self.usage = check.one_of("usage", "train" if usage is None else usage, usages)
         labels, manifest = (
             chosen_classes(class_indexing),
             Manifest(path, preferred="classification"),
@@ -146,9 +146,10 @@ class ManifestDataset(TableDataset):
             report_unlabelled(path, sum(not (each.names or each.fault) for each in entries))
         source = manifest.source(entries, {}, Metadata())
         columns = {"label": _label_column(entries, labels)}
-        table = FileTable(source, columns, decode=decode, class_indexing=labels)
+        images = FileImages(source, columns, decode=decode, class_indexing=labels)
         super().__init__(
-            table,
+            images,
+            classes=images.classes,
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -159,7 +160,7 @@ class ManifestDataset(TableDataset):
         )
 
 
-def _with_objects_of(labels: Mapping[str, int], items: Sequence[Item]) -> list[Item]:
+def _with_objects_of(labels: Mapping[str, int], items: Sequence[VocItem]) -> list[VocItem]:
     kept = []
     for item in items:
         chosen = [each for each in item.annotation.objects if each.name in labels]

@@ -1,46 +1,37 @@
 """``Dataset``: what users hold. Each method checks its arguments and adds a stage."""
 
-import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex
+import sys
+from abc import ABCMeta
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, TypeVar
 
-import numpy as np
-
-from mindrecord.dataset import _arguments as check
-from mindrecord.dataset import _checkpoint, _spans, config
-from mindrecord.dataset._arguments import Names
-from mindrecord.dataset._batching import Batched, BatchInfo, Bucketed, Padding, PadInfo, PerBatchMap
-from mindrecord.dataset._cache import DatasetCache, RowCache
-from mindrecord.dataset._iterators import (
-    DatasetIterator,
-    as_dicts,
-    as_lists,
-    read_rows,
-    start_pass,
-    visible_names,
-)
-from mindrecord.dataset._mapping import Filter, Map, replaced_names
-from mindrecord.dataset._renaming import Marked, Rearranged
-from mindrecord.dataset._samplers import RandomSampler, SequentialSampler, as_sampler
-from mindrecord.dataset._sequencing import Concat, FlatMap, Mixed, Repeat, Skip, Take, Zip
-from mindrecord.dataset._sources import Sampled
-from mindrecord.dataset._splitting import Resampled, StreamPart, part_sizes, parts, pinned
-from mindrecord.dataset._stage import Stage
+from mindrecord import _arguments as check
+from mindrecord._arguments import Names
+from mindrecord.dataset import _host
+from mindrecord.dataset._base import BaseDataset
+from mindrecord.dataset._cache import DatasetCache, cache_for
 from mindrecord.errors import UsageError
 from mindrecord.format.schema import check_columns
-from mindrecord.storage.discovery import PathLike
+from mindrecord.pipeline import settings
+from mindrecord.pipeline.samplers import SequentialSampler, as_sampler
+from mindrecord.pipeline.stage import Stage
+from mindrecord.pipeline.stages.batching import Batched, BatchInfo, Padding, PadInfo, PerBatchMap
+from mindrecord.pipeline.stages.bucketing import Bucketed
+from mindrecord.pipeline.stages.combining import Concat, Zip
+from mindrecord.pipeline.stages.filtering import Filter, FlatMap
+from mindrecord.pipeline.stages.mapping import Map
+from mindrecord.pipeline.stages.renaming import Marked, Rearranged, replaced_names
+from mindrecord.pipeline.stages.sampling import Sampled
+from mindrecord.pipeline.stages.sequencing import Repeat, Skip, Take
+from mindrecord.pipeline.stages.shuffling import Shuffled
+from mindrecord.pipeline.stages.splitting import Resampled, split_stages
 
-if TYPE_CHECKING:
-    from mindrecord.dataset._torch import TorchDataset
-
-_ESTIMATE_ROWS = 100
+Made = TypeVar("Made", bound="Dataset")
 
 
-class Dataset:
+class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be registered.
     """A pipeline. Methods that add a stage return a new dataset, and read nothing."""
-
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
 
     def map(
         self,
@@ -54,6 +45,7 @@ class Dataset:
         cache: DatasetCache | bool | None = None,
         max_rowsize: object = None,
         offload: object = None,
+        callbacks: object = None,
     ) -> "Dataset":
         """Apply functions or operators in turn, by default to the first column.
 
@@ -62,6 +54,16 @@ class Dataset:
         listed = operations if isinstance(operations, list | tuple) else [operations]
         if not listed:
             raise UsageError("operations must not be empty.")
+        if callbacks:
+            if not _host.host:
+                raise UsageError("callbacks need MindSpore: call to_mindspore() before this map.")
+            theirs = _host.host.hand_over(self, "map(callbacks=...)")
+            arguments = list(listed), input_columns, output_columns, num_parallel_workers
+            return theirs.map(*arguments, callbacks=callbacks)  # type: ignore[no-any-return]
+        if "mindspore.dataset" in sys.modules:  # The operations may be, or call, its operators.
+            from mindrecord.frameworks.mindspore.operators import draw_afresh
+
+            draw_afresh()
         stage = Map(
             self._stage,
             [check.function("An operation", operation) for operation in listed],
@@ -69,9 +71,11 @@ class Dataset:
             check.optional_names("output_columns", output_columns),
             check.workers(num_parallel_workers),
             check.flag("python_multiprocessing", python_multiprocessing),
-            RowCache.of(cache),
+            cache_for(cache),
         )
-        return Dataset(stage) if column_order is None else Dataset(stage).project(column_order)
+        made = self._then_a(MapDataset, "map", _ordered(stage, column_order))
+        made._show(operations=list(listed))
+        return made
 
     def filter(
         self,
@@ -82,11 +86,15 @@ class Dataset:
         """Keep the rows for which ``predicate`` is true. By default it gets every column."""
         function = check.function("predicate", predicate)
         inputs = check.optional_names("input_columns", input_columns)
-        return Dataset(Filter(self._stage, function, inputs, check.workers(num_parallel_workers)))
+        workers = check.workers(num_parallel_workers)
+        return self._then("filter", Filter(self._stage, function, inputs, workers))
 
     def flat_map(self, func: Callable[[list[Any]], "Dataset"]) -> "Dataset":
         """Replace each row, given as a list, by the rows of the dataset that ``func`` returns."""
-        return Dataset(FlatMap(self._stage, check.function("func", func)))
+        function = check.function("func", func)
+        if _host.host:  # MindSpore 2.10 gives it an argument for each column.
+            function = wraps(func)(lambda row: func(*row))
+        return self._then("flat_map", FlatMap(self._stage, function, _stage_of))
 
     def batch(
         self,
@@ -99,21 +107,30 @@ class Dataset:
         output_columns: Names | None = None,
         python_multiprocessing: bool = False,
         max_rowsize: object = None,
+        pad_info: PadInfo | None = None,
+        column_order: Names | None = None,
     ) -> "Dataset":
-        """Stack rows. ``per_batch_map`` first gets a list for each column, and a ``BatchInfo``."""
+        """Stack rows. ``per_batch_map`` first gets a list for each column, and a ``BatchInfo``.
+
+        ``pad_info`` is that of ``padded_batch``.
+        """
         inputs = check.optional_names("input_columns", input_columns)
         outputs = check.optional_names("output_columns", output_columns)
         mapping = None
         if per_batch_map is not None:
             function = check.function("per_batch_map", per_batch_map)
             mapping = PerBatchMap(function, self._stage.names, inputs, outputs)
-        elif inputs or outputs:
-            raise UsageError("input_columns and output_columns are for per_batch_map.")
+        elif inputs:
+            raise UsageError("input_columns is for per_batch_map.")
+        if mapping and pad_info is not None:
+            raise UsageError("Give pad_info or per_batch_map, not both.")
         workers = check.workers(num_parallel_workers)
-        forks = check.flag("python_multiprocessing", python_multiprocessing)
-        return Dataset(
-            Batched(self._stage, batch_size, drop_remainder, workers, None, mapping, forks)
-        )
+        forks = check.flag("python_multiprocessing", python_multiprocessing or False)
+        padding = None if pad_info is None else Padding(pad_info, self._stage.names)
+        stage = Batched(self._stage, batch_size, drop_remainder, workers, padding, mapping, forks)
+        made = self._then_a(BatchDataset, "batch", _ordered(stage, column_order))
+        made._show(batch_size=made.get_batch_size(), drop_remainder=drop_remainder)
+        return made
 
     def padded_batch(
         self,
@@ -126,8 +143,12 @@ class Dataset:
 
         None in a shape, or as the shape, stands for the longest in the batch.
         """
-        workers, padding = check.workers(num_parallel_workers), self._padding(pad_info)
-        return Dataset(Batched(self._stage, batch_size, drop_remainder, workers, padding))
+        workers = check.workers(num_parallel_workers)
+        padding = None if pad_info is None else Padding(pad_info, self._stage.names)
+        stage = Batched(self._stage, batch_size, drop_remainder, workers, padding)
+        made = self._then("padded_batch", stage)
+        made._show(batch_size=made.get_batch_size(), drop_remainder=drop_remainder)
+        return made
 
     def bucket_batch_by_length(
         self,
@@ -150,28 +171,30 @@ class Dataset:
             pad_to_bucket_boundary,
             drop_remainder,
         )
-        return Dataset(stage)
+        return self._then("buckets", stage)
 
     def shuffle(self, buffer_size: int) -> "Dataset":
-        """Mix each run of ``buffer_size`` rows."""
-        return Dataset(Mixed(self._stage, check.integer("buffer_size", buffer_size, 2)))
+        """Mix the rows as a sliding buffer of ``buffer_size`` does."""
+        size = check.integer("buffer_size", buffer_size, 2)
+        return self._then("shuffle", Shuffled(self._stage, size))
 
     def repeat(self, count: int | None = None) -> "Dataset":
         """``count`` epochs as one; by default without end."""
-        return Dataset(Repeat(self._stage, check.count_or_endless("count", count)))
+        stage = Repeat(self._stage, check.count_or_endless("count", count))
+        made = self._then_a(RepeatDataset, "repeat", stage)
+        made._show(count=made.get_repeat_count())
+        return made
 
     def take(self, count: int = -1) -> "Dataset":
         limit = check.count_or_endless("count", count)
-        return Dataset(self._stage if limit is None else Take(self._stage, limit))
+        return self._then("take", self._stage if limit is None else Take(self._stage, limit))
 
     def skip(self, count: int) -> "Dataset":
-        return Dataset(Skip(self._stage, check.integer("count", count)))
+        return self._then("skip", Skip(self._stage, check.integer("count", count)))
 
     def project(self, columns: Names) -> "Dataset":
         """Keep just these columns, in this order."""
-        names = check.names("columns", columns)
-        check_columns(names, self._stage.names)
-        return Dataset(Rearranged(self._stage, "project", {name: name for name in names}))
+        return self._then("project", _projected(self._stage, columns))
 
     def rename(self, input_columns: Names, output_columns: Names) -> "Dataset":
         old = check.names("input_columns", input_columns)
@@ -180,43 +203,39 @@ class Dataset:
             raise UsageError(f"Cannot rename {len(old)} columns to {len(new)}.")
         present = self._stage.names
         check_columns(old, present)
-        names = replaced_names(present, old, new)
-        return Dataset(Rearranged(self._stage, "rename", dict(zip(names, present, strict=True))))
+        origins = dict(zip(replaced_names(present, old, new), present, strict=True))
+        return self._then("rename", Rearranged(self._stage, "rename", origins))
 
     def mark_padding(self, column: str = "is_padding") -> "Dataset":
         """Add a column that is True in padded rows, and in those repeated to even out ranks."""
         if any(isinstance(stage, Batched | Bucketed) for stage in self._stage.walk()):
             raise UsageError("mark_padding marks rows, so it goes before batching.")
-        return Dataset(Marked(self._stage, *check.names("column", column)))
+        return self._then("mark_padding", Marked(self._stage, *check.names("column", column)))
 
     def concat(self, datasets: "Dataset | Sequence[Dataset]") -> "MappableDataset":
         """These rows, and then those of the others."""
-        return MappableDataset(Concat(self._stage, *_stages(datasets)))
+        others = _datasets(datasets)
+        stage = Concat(self._stage, *(other._stage for other in others))
+        return self._then_a(ConcatDataset, "concat", stage, others)
 
     def __add__(self, other: "Dataset | Sequence[Dataset]") -> "MappableDataset":
         return self.concat(other)
 
     def zip(self, datasets: "Dataset | Sequence[Dataset]") -> "Dataset":
         """These columns beside those of the others, as far as the shortest goes."""
-        return Dataset(Zip(self._stage, *_stages(datasets)))
+        others = _datasets(datasets)
+        stage = Zip(self._stage, *(other._stage for other in others))
+        return self._then_a(Dataset, "zip", stage, others)
 
     def split(
         self, sizes: Sequence[float], randomize: bool = True
     ) -> "tuple[MappableDataset, ...]":
         """Disjoint parts, by counts or fractions. They are the same in every epoch and process."""
-        stage, seed = self._stage, config.get_seed()
-        if stage.endless or _checkpoint.ranks_of(stage) > 1:
-            raise UsageError("Split a dataset first, and then repeat or shard its parts.")
-        current = pinned(start_pass(stage), seed)
-        with current.run:
-            counts = part_sizes(sizes, stage.size(current))
-        order = RandomSampler if stage.shuffled else SequentialSampler
-        return tuple(
-            MappableDataset(
-                StreamPart(stage, part) if stage.streams else Resampled(stage, order(), seed, part)
-            )
-            for part in parts(counts, seed, check.flag("randomize", randomize))
-        )
+        current = self._pipeline.next_pass()
+        with current.executor:
+            stages = split_stages(self._stage, current, sizes, check.flag("randomize", randomize))
+        # Each part is a kind of its own, so that validating never moves the epoch of training.
+        return tuple(self._then_a(MappableDataset, f"part {n}", s) for n, s in enumerate(stages))
 
     def apply(self, apply_func: "Callable[[Dataset], Dataset]") -> "Dataset":
         made = check.function("apply_func", apply_func)(self)
@@ -224,120 +243,16 @@ class Dataset:
             raise TypeError(f"apply_func must return a dataset, not {made!r:.60}.")
         return made
 
-    def save(self, file_name: PathLike, num_files: int = 1, file_type: str = "mindrecord") -> None:
-        """Write one epoch as a new dataset, in order and in shards of equal length."""
-        from mindrecord.dataset._saving import save
+    def _then(self, kind: str, stage: Stage) -> "Dataset":
+        return self._then_a(Dataset, kind, stage)
 
-        if file_type != "mindrecord":
-            raise UsageError(f"file_type must be 'mindrecord', not {file_type!r}.")
-        save(self._stage, file_name, check.integer("num_files", num_files, 1, 1000))
-
-    def create_dict_iterator(
-        self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
-    ) -> DatasetIterator[dict[str, Any]]:
-        """Rows as dicts of NumPy arrays, whatever ``output_numpy`` says."""
-        passes = check.count_or_endless("num_epochs", num_epochs)
-        return DatasetIterator(
-            self._stage, visible_names(self._stage), as_dicts, passes, strict=True
-        )
-
-    def create_tuple_iterator(
-        self,
-        columns: Names | None = None,
-        num_epochs: int = -1,
-        output_numpy: bool = False,
-        do_copy: bool = False,
-    ) -> DatasetIterator[list[Any]]:
-        """Rows as lists of NumPy arrays, whatever ``output_numpy`` says."""
-        names = check.optional_names("columns", columns) or visible_names(self._stage)
-        check_columns(names, self._stage.names)
-        passes = check.count_or_endless("num_epochs", num_epochs)
-        return DatasetIterator(self._stage, names, as_lists, passes, strict=True)
-
-    def __iter__(self) -> DatasetIterator[list[Any]]:
-        return DatasetIterator(self._stage, visible_names(self._stage), as_lists, 1, strict=False)
-
-    def to_torch(self) -> "TorchDataset":
-        """An ``IterableDataset`` of dicts, for ``DataLoader(..., batch_size=None)``."""
-        from mindrecord.dataset._torch import TorchDataset
-
-        return TorchDataset(self._stage)
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch of the next pass. A finished pass moves to the next by itself."""
-        self._stage.set_epoch(check.integer("epoch", epoch))
-
-    def get_dataset_size(self) -> int:
-        """How many rows or batches the next pass gives; -1 if it has no end."""
-        if self._stage.endless:
-            return -1
-        current = start_pass(self._stage)
-        with current.run:
-            return self._stage.size(current)
-
-    def __len__(self) -> int:
-        if self._stage.endless:
-            raise TypeError("A dataset that repeats without end has no length.")
-        return self.get_dataset_size()
-
-    def __bool__(self) -> bool:
-        return True  # Or `if dataset:` would count it.
-
-    def __getitem__(self, index: SupportsIndex) -> list[Any]:
-        """The row that the next pass gives at this position."""
-        position = operator.index(index)
-        position += len(self) if position < 0 else 0
-        if position < 0 or not (rows := self._peek(position, 1)):
-            raise IndexError(f"No row {index} in this dataset.")
-        return rows[0]
-
-    def get_col_names(self) -> list[str]:
-        return list(self._stage.names)
-
-    def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
-        """The first row's shapes. With ``estimate``, None where the first hundred differ."""
-        rows = self._peek(0, _ESTIMATE_ROWS if estimate else 1)
-        return [
-            [
-                sizes[0] if len(set(sizes)) == 1 else None
-                for sizes in zip(*map(np.shape, column), strict=False)
-            ]
-            for column in zip(*rows, strict=True)
-        ]
-
-    def output_types(self) -> list[np.dtype[Any]]:
-        """The first row's dtypes."""
-        return [np.asarray(cell).dtype for row in self._peek(0, 1) for cell in row]
-
-    def get_batch_size(self) -> int:
-        """That of the last ``batch``: 1 without any, and -1 if a function chooses it."""
-        sizes = [1, *(step.batch_size for step in self._stage.walk() if isinstance(step, Batched))]
-        return sizes[-1] if isinstance(sizes[-1], int) else -1
-
-    def get_repeat_count(self) -> int:
-        """That of the last ``repeat``: 1 without any, and -1 if it has no end."""
-        counts = [stage.laps or -1 for stage in self._stage.walk() if isinstance(stage, Repeat)]
-        return counts[-1] if counts else 1
-
-    def get_class_indexing(self) -> dict[str, int]:
-        return dict(self._stage.class_indexing)
-
-    def num_classes(self) -> int | None:
-        """None if the source names no classes."""
-        return len(self._stage.class_indexing) or None
-
-    def reset(self) -> None:
-        """Accepted for MindSpore's sake; each new iterator starts afresh."""
-
-    def _padding(self, pad_info: PadInfo | None) -> Padding | None:
-        return None if pad_info is None else Padding(pad_info, self._stage.names)
-
-    def _peek(self, start: int, count: int) -> list[list[Any]]:
-        def choose(spans: Iterable[_spans.Span]) -> Iterable[_spans.Span]:
-            return _spans.take(_spans.skip(spans, start), count)
-
-        stage = self._stage
-        return list(read_rows(stage, start_pass(stage), visible_names(stage), as_lists, choose))
+    def _then_a(
+        self, made_as: type[Made], kind: str, stage: Stage, others: Sequence["Dataset"] = ()
+    ) -> Made:
+        made = made_as.__new__(made_as)
+        made.children = [self, *others]
+        made._pipeline = self._pipeline.then(kind, stage, [other._pipeline for other in others])
+        return made
 
 
 class MappableDataset(Dataset):
@@ -345,12 +260,20 @@ class MappableDataset(Dataset):
 
     def use_sampler(self, new_sampler: Any) -> None:
         """Choose rows by ``new_sampler``, in place of the present one."""
-        self._make_sampled().use(as_sampler(new_sampler))
+        self.sampler = as_sampler(new_sampler)
+        self._make_sampled().use(self.sampler)
 
     def add_sampler(self, new_sampler: Any) -> None:
         """Let ``new_sampler`` choose among the rows of the present one."""
         stage = self._make_sampled()
-        stage.use(as_sampler(new_sampler)._over(stage.sampler))
+        self.sampler = as_sampler(new_sampler)._over(stage.sampler)
+        stage.use(self.sampler)
+
+    def _show_sampling(
+        self, sampler: Any, rows: Any, workers: Any, num_shards: Any, shard_id: Any
+    ) -> None:
+        self._show(sampler=sampler, num_samples=rows or 0, num_parallel_workers=workers)
+        self._show(num_shards=num_shards or 1, shard_id=shard_id or 0)
 
     def _make_sampled(self) -> Sampled:
         """A concatenation is changed in place, so that pipelines built on it follow."""
@@ -360,21 +283,65 @@ class MappableDataset(Dataset):
         if isinstance(stage, Concat):
             if len(stage.inputs) > 1:
                 joined = Concat(*stage.inputs)
-                stage.inputs = (Resampled(joined, SequentialSampler(), config.get_seed()),)
+                stage.inputs = (Resampled(joined, SequentialSampler(), settings.seed_or_default()),)
             stage = stage.inputs[0]
         assert isinstance(stage, Sampled)
         return stage
 
 
+# Scripts ask which method has made a dataset, and some call these classes in its place.
+
+
+class MapDataset(Dataset):
+    def __init__(self, input_dataset: Dataset, *arguments: Any, **keywords: Any) -> None:
+        vars(self).update(vars(input_dataset.map(*arguments, **keywords)))
+
+
+class BatchDataset(Dataset):
+    def __init__(self, input_dataset: Dataset, *arguments: Any, **keywords: Any) -> None:
+        vars(self).update(vars(input_dataset.batch(*arguments, **keywords)))
+
+
+class RepeatDataset(Dataset):
+    def __init__(self, input_dataset: Dataset, count: int | None) -> None:
+        vars(self).update(vars(input_dataset.repeat(count)))
+
+
+class ConcatDataset(MappableDataset):
+    def __init__(self, datasets: Sequence[Dataset]) -> None:
+        first, *others = _datasets(datasets)
+        vars(self).update(vars(first.concat(others) if others else first))
+
+
 def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:
     """The columns of several datasets side by side, as far as the shortest goes."""
-    if len(stages := _stages(datasets)) < 2:
+    first, *others = _datasets(datasets)
+    if not others:
         raise UsageError("zip needs two datasets or more.")
-    return Dataset(Zip(*stages))
+    return first.zip(others)
 
 
-def _stages(datasets: Dataset | Sequence[Dataset]) -> list[Stage]:
-    listed: Sequence[Any] = datasets if isinstance(datasets, list | tuple) else [datasets]
+def _datasets(given: Dataset | Sequence[Dataset]) -> list[Dataset]:
+    listed: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     if not listed or not all(isinstance(dataset, Dataset) for dataset in listed):
-        raise TypeError(f"Expected a dataset or a list of them, not {datasets!r:.60}.")
-    return [dataset._stage for dataset in listed]
+        raise TypeError(f"Expected a dataset or a list of them, not {given!r:.60}.")
+    return [
+        dataset if isinstance(dataset, BaseDataset) or not _host.host else _host.host.adopt(dataset)
+        for dataset in listed
+    ]
+
+
+def _stage_of(made: Any) -> Stage:
+    if not isinstance(made, Dataset):
+        raise TypeError(f"flat_map's function must give a dataset, not {made!r:.60}.")
+    return _datasets(made)[0]._stage
+
+
+def _ordered(stage: Stage, column_order: Names | None) -> Stage:
+    return stage if column_order is None else _projected(stage, column_order)
+
+
+def _projected(stage: Stage, columns: Names) -> Stage:
+    names = check.names("columns", columns)
+    check_columns(names, stage.names)
+    return Rearranged(stage, "project", {name: name for name in names})

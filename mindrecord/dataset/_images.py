@@ -6,30 +6,29 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mindrecord.dataset._image_tables import (
+from mindrecord import _arguments as check
+from mindrecord.dataset._image_sources import (
     Decrypt,
-    FileTable,
-    PixelTable,
+    FileImages,
+    PixelImages,
     chosen_classes,
-    existing,
-    one_of,
     suffixes,
 )
-from mindrecord.dataset._sampled import TableDataset
-from mindrecord.dataset._samplers import PKSampler
+from mindrecord.dataset._sampled import SourceDataset
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.metadata import Metadata
-from mindrecord.sources import mnist
-from mindrecord.sources.celeba import SPLITS, CelebA
-from mindrecord.sources.cifar import CIFAR10, CIFAR100
+from mindrecord.pipeline.samplers import PKSampler
 from mindrecord.sources.folders import legible
-from mindrecord.sources.image_files import LABEL, ImageFiles
-from mindrecord.sources.imagefolder import class_folders, list_class_folders
-from mindrecord.sources.pixels import Pixels
-from mindrecord.storage.discovery import PathLike
+from mindrecord.sources.images import mnist
+from mindrecord.sources.images.celeba import SPLITS, CelebA
+from mindrecord.sources.images.cifar import CIFAR10, CIFAR100
+from mindrecord.sources.images.image_files import LABEL, ImageFiles
+from mindrecord.sources.images.imagefolder.layout import class_folders, list_class_folders
+from mindrecord.sources.images.pixels import Pixels
+from mindrecord.storage.shards.discovery import PathLike
 
 
-class _PixelDataset(TableDataset):
+class _PixelDataset(SourceDataset):
     _open: Callable[[Path, Collection[str]], Mapping[str, Pixels]]
     #: The splits in the order that ``usage="all"`` gives them.
     _order: ClassVar[tuple[str, str]]
@@ -47,13 +46,16 @@ class _PixelDataset(TableDataset):
         shard_id: int | None = None,
         cache: Any = None,
     ) -> None:
-        path = existing("dataset_dir", dataset_dir, Path.exists)
+        path = check.existing("dataset_dir", dataset_dir, Path.exists)
         self.dataset_dir = dataset_dir
-        self.usage = one_of("usage", "all" if usage is None else usage, ("train", "test", "all"))
+        self.usage = check.one_of(
+            "usage", "all" if usage is None else usage, ("train", "test", "all")
+        )
         splits = self._open(path, self._order if self.usage == "all" else [self.usage])
-        table = PixelTable(list(splits.values()), self._labels)
+        images = PixelImages(list(splits.values()), self._labels)
         super().__init__(
-            table,
+            images,
+            classes=images.classes,
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -101,7 +103,7 @@ class Cifar100Dataset(_PixelDataset):
     _labels = "coarse_label", "fine_label"
 
 
-class ImageFolderDataset(TableDataset):
+class ImageFolderDataset(SourceDataset):
     """A folder for each class: ``image`` uint8 and ``label`` int32.
 
     Classes are numbered in the order of their names. Hidden files and desktop litter are ignored.
@@ -129,7 +131,7 @@ class ImageFolderDataset(TableDataset):
         cache: Any = None,
         decrypt: Decrypt | None = None,
     ) -> None:
-        root = existing("dataset_dir", dataset_dir)
+        root = check.existing("dataset_dir", dataset_dir)
         self.dataset_dir = dataset_dir
         folders = class_folders(root)
         labels = chosen_classes(class_indexing) or {name: n for n, name in enumerate(folders)}
@@ -141,7 +143,7 @@ class ImageFolderDataset(TableDataset):
             kind = f" ending in {', '.join(extensions)}" if extensions else ""
             raise DataError(f"{root} has no class folders with files{kind} in them.")
         column = np.repeat(np.array([labels[name] for name in folders], np.int32), counts)
-        table = FileTable(
+        images = FileImages(
             ImageFiles(root, {"image": paths}, {LABEL: column}, Metadata()),
             {"label": column},
             decode=decode,
@@ -149,7 +151,8 @@ class ImageFolderDataset(TableDataset):
             class_indexing={legible(name): label for name, label in labels.items()},
         )
         super().__init__(
-            table,
+            images,
+            classes=images.classes,
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -160,7 +163,7 @@ class ImageFolderDataset(TableDataset):
         )
 
 
-class CelebADataset(TableDataset):
+class CelebADataset(SourceDataset):
     """CelebA: ``image`` uint8, and ``attr`` uint32 (40,), each 0 or 1.
 
     Args:
@@ -186,9 +189,11 @@ class CelebADataset(TableDataset):
         cache: Any = None,
         decrypt: Decrypt | None = None,
     ) -> None:
-        root = existing("dataset_dir", dataset_dir)
+        root = check.existing("dataset_dir", dataset_dir)
         self.dataset_dir = dataset_dir
-        self.usage = one_of("usage", "all" if usage is None else usage, ("all", *SPLITS.values()))
+        self.usage = check.one_of(
+            "usage", "all" if usage is None else usage, ("all", *SPLITS.values())
+        )
         if isinstance(sampler, PKSampler):
             raise UsageError("CelebA has no classes for a PKSampler to draw from.")
         wanted, celeba = suffixes(extensions), CelebA(root)
@@ -200,9 +205,8 @@ class CelebADataset(TableDataset):
             raise DataError(f"{root} has no images for usage={usage!r}, extensions={extensions}.")
         source = celeba.source(rows)
         columns = {"attr": source.columns["attr"].astype(np.uint32)}
-        table = FileTable(source, columns, decode=decode, decrypt=decrypt)
         super().__init__(
-            table,
+            FileImages(source, columns, decode=decode, decrypt=decrypt),
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,

@@ -6,21 +6,21 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mindrecord.dataset import _arguments as check
+from mindrecord import _arguments as check
 from mindrecord.dataset._cache import DatasetCache
-from mindrecord.dataset._columns import concatenate
-from mindrecord.dataset._order import Shuffle
-from mindrecord.dataset._sampled import Dealing, TableDataset
-from mindrecord.dataset._table import Table
+from mindrecord.dataset._sampled import SourceDataset
 from mindrecord.errors import DamageError, DataError, UsageError
-from mindrecord.format.batch import Array, Batch, Ints, objects
-from mindrecord.format.decoding import Form
-from mindrecord.format.header import digest
+from mindrecord.format.batch import Array, Batch, Budget, Ints, objects, row_count
 from mindrecord.format.values import Misfit, check_column
-from mindrecord.storage.discovery import Location
+from mindrecord.pipeline.columns import concatenate, detached
+from mindrecord.pipeline.order import Shuffle
+from mindrecord.pipeline.ranks import Dealing
+from mindrecord.pipeline.storing import LoadedSource
 from mindrecord.storage.reader import open_rows
-from mindrecord.storage.remote import is_url
-from mindrecord.storage.shardset import ShardSet
+from mindrecord.storage.shards.discovery import Location
+from mindrecord.storage.shards.source import StoredSource
+from mindrecord.storage.source import RandomAccessSource
+from mindrecord.storage.urls import is_url
 
 _BY_BLOCK = "MS_DEV_MINDRECORD_SHARD_BY_BLOCK"
 
@@ -29,7 +29,7 @@ class NoSuchFile(DataError, ValueError):
     """MindSpore raises ValueError for this."""
 
 
-class MindDataset(TableDataset):
+class MindDataset(SourceDataset):
     """MindRecord files as a pipeline's source. It shuffles by default.
 
     Args:
@@ -86,19 +86,23 @@ class MindDataset(TableDataset):
             if isinstance(error, DamageError) or all(is_url(p) or os.path.exists(p) for p in paths):
                 raise
             raise NoSuchFile(*error.args) from None
-        schema = shards.blueprint.schema
-        table = _Records(
-            shards,
-            intact,
-            schema.select(sorted(schema) if columns_list in (None, []) else columns_list),
-        )
+        self._show(dataset_files=location, columns_list=list(columns_list or ()))
+        stored = StoredSource(shards, intact)
+        schema = stored.schema
+        columns = schema.select(sorted(schema) if columns_list in (None, []) else columns_list)
+        source: RandomAccessSource = stored
         if padded_sample is not None or num_padded is not None:
             if padded_sample is None or num_padded is None or columns_list is None:
                 raise UsageError("padded_sample, num_padded and columns_list go together.")
-            table.pad(padded_sample, check.integer("num_padded", num_padded))
+            row = {name: _padded_cell(stored, name, padded_sample) for name in columns}
+            if count := check.integer("num_padded", num_padded):
+                source = _Padded(stored, row, count)
+        padding = len(source) - len(stored)
+        classes = stored.metadata.classes
+        named = next((classes[name] for name in classes if name in columns), [])
         by_block = os.environ.get(_BY_BLOCK, "").lower() == "true"
         super().__init__(
-            table,
+            source,
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -107,74 +111,54 @@ class MindDataset(TableDataset):
             shard_id=shard_id,
             cache=cache,
             dealing=Dealing.BLOCK if by_block else Dealing.STRIDE,
+            columns=columns,
+            classes=[(name, number) for number, name in enumerate(named) if name],
+            padding=padding,
+            is_mindrecord=True,
         )
         ranks = num_shards or getattr(sampler, "num_shards", 1)
-        if table.padding and len(table) % ranks:
+        if padding and len(source) % ranks:
             raise UsageError(
-                f"{len(table) - table.padding} rows and {table.padding} padded ones cannot be "
-                f"dealt evenly to {ranks} ranks."
+                f"{len(stored)} rows and {padding} padded ones cannot be dealt evenly to "
+                f"{ranks} ranks."
             )
 
 
-class _Records(Table):
-    is_mindrecord = True
-    file_starts: Ints
+class _Padded(LoadedSource):
+    """A dataset's rows, and then ``count`` times ``row``, which has the chosen columns."""
 
-    def __init__(self, shards: ShardSet, intact: Ints | None, names: tuple[str, ...]) -> None:
-        self._shards, self._intact, self.names = shards, intact, names
-        self.file_starts = shards.starts if intact is None else intact.searchsorted(shards.starts)
-        self._stored = int(self.file_starts[-1])
-        self._padded_row: Batch = {}
-        classes = shards.blueprint.metadata.classes
-        named = next((classes[name] for name in classes if name in names), [])
-        self.class_indexing = {name: number for number, name in enumerate(named) if name}
-        if (resident := getattr(shards, "resident_shards", len(shards.shards))) < len(
-            shards.shards
-        ):
-            # Half of a remote set's cache, to leave room for reading ahead and for slower ranks.
-            self.resident_files = max(resident // 2, 1)
+    def __init__(self, stored: StoredSource, row: Batch, count: int) -> None:
+        self._stored, self._row, self._count = stored, row, count
+        self.file_starts = np.append(stored.file_starts, len(self))
+        self.resident_files, self.is_stateful = stored.resident_files, stored.is_stateful
 
-    def pad(self, sample: Mapping[str, Any], count: int) -> None:
-        for name in self.names:
-            if name not in sample:
-                raise UsageError(f"padded_sample has no value for the column {name!r}.")
-            self._padded_row[name] = self._padded_cell(name, sample[name])
-        if count:
-            self.padding = count
-            self.file_starts = np.append(self.file_starts, self._stored + count)
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._row)
 
     def __len__(self) -> int:
-        return self._stored + self.padding
+        return len(self._stored) + self._count
+
+    def load(self, rows: Ints, names: Sequence[str], budget: Budget) -> Batch:
+        is_real = rows < len(self._stored)
+        real = self._stored.load(rows[is_real], names, budget)
+        if is_real.all():
+            return real
+        picks = is_real.cumsum() - 1
+        picks = np.where(is_real, picks, -1)[picks < row_count(real)]
+        return {name: detached(concatenate([real[name], self._row[name]])[picks]) for name in names}
 
     def fingerprint(self) -> str:
-        skipping = "" if self._intact is None else digest(self._intact.data)
-        return self._shards.fingerprint + skipping
+        return self._stored.fingerprint()
 
-    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
-        if not self.padding or (real := rows < self._stored).all():
-            return self._read_stored(rows, names)
-        stored = self._read_stored(rows[real], names)
-        picks = np.where(real, real.cumsum() - 1, -1)
-        return {name: concatenate([stored[name], self._padded_row[name]])[picks] for name in names}
 
-    def class_column(self, name: str, rows: Ints) -> Array:
-        if name in self.names:
-            return self.read(rows, [name])[name]
-        if self.padding:
-            raise UsageError(f"Padded rows have no class unless columns_list has {name!r}.")
-        return self._read_stored(rows, self._shards.blueprint.schema.select([name]))[name]
-
-    def _read_stored(self, rows: Ints, names: Sequence[str]) -> Batch:
-        numbers = np.ascontiguousarray(rows) if self._intact is None else self._intact[rows]
-        batch = self._shards.read(numbers, names, Form.STACKED)
-        return {name: c[:, None] if c.dtype.kind == "S" else c for name, c in batch.items()}
-
-    def _padded_cell(self, name: str, value: Any) -> Array:
-        """As a column of one row."""
-        field = self._shards.blueprint.value_fields[name]
-        try:
-            checked = check_column(field, [value])
-        except Misfit as misfit:
-            raise UsageError(f"In padded_sample, {misfit.cause}.") from None
-        is_text = field.type in ("string", "bytes")
-        return objects(checked) if is_text else np.array(checked, field.type)
+def _padded_cell(stored: StoredSource, name: str, sample: Mapping[str, Any]) -> Array:
+    """As a column of one row."""
+    if name not in sample:
+        raise UsageError(f"padded_sample has no value for the column {name!r}.")
+    field = stored.shards.blueprint.value_fields[name]
+    try:
+        checked = check_column(field, [sample[name]])
+    except Misfit as misfit:
+        raise UsageError(f"In padded_sample, {misfit.cause}.") from None
+    return objects(checked) if field.type in ("string", "bytes") else np.array(checked, field.type)

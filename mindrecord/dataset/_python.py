@@ -1,27 +1,24 @@
 """Datasets of Python objects: ``GeneratorDataset``, ``NumpySlicesDataset``, ``PaddedDataset``."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import deepcopy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset import _arguments as check
-from mindrecord.dataset._columns import dense, to_cell
+from mindrecord import _arguments as check
+from mindrecord.dataset import _host
+from mindrecord.dataset._base import BaseDataset
 from mindrecord.dataset._dataset import MappableDataset
-from mindrecord.dataset._generators import Generated, Layout
-from mindrecord.dataset._operator import seed_worker
-from mindrecord.dataset._run import Pass
-from mindrecord.dataset._sampled import TableDataset, choose_sampler
-from mindrecord.dataset._samplers import BuiltinSampler, PKSampler
-from mindrecord.dataset._sources import TableStage
-from mindrecord.dataset._spans import Chunk, Task
-from mindrecord.dataset._stage import failure
-from mindrecord.dataset._table import Table
+from mindrecord.dataset._sampled import SourceDataset, choose_sampler
 from mindrecord.errors import UsageError
-from mindrecord.format.batch import Array, Batch, Ints, objects
+from mindrecord.format.batch import objects
+from mindrecord.pipeline.columns import to_cell
+from mindrecord.pipeline.descriptions import name_of
+from mindrecord.pipeline.pipeline import Pipeline
+from mindrecord.pipeline.python_sources import Arrays, Items, RowShape, as_column
+from mindrecord.pipeline.samplers import BatchSampler, PKSampler
+from mindrecord.pipeline.stages.batching import BatchedBySampler, PerBatchMap
+from mindrecord.pipeline.stages.generators import Generated, ReadItems
 
 
 class GeneratorDataset(MappableDataset):
@@ -30,7 +27,12 @@ class GeneratorDataset(MappableDataset):
     A ``source`` with ``__len__`` and ``__getitem__`` is shuffled by default, and takes samplers
     and shards. A generator function or an iterable is read in order, afresh in each epoch. A
     generator object can run only once, so its rows are kept and replayed.
+
+    ``schema`` may name the columns. ``batch_sampler`` gives the row numbers of each batch, and
+    ``collate_fn`` then gets a list for each column.
     """
+
+    _origin: ReadItems | Generated | None = None
 
     def __init__(
         self,
@@ -46,39 +48,74 @@ class GeneratorDataset(MappableDataset):
         shard_id: int | None = None,
         python_multiprocessing: bool = True,
         max_rowsize: object = None,
-        batch_sampler: None = None,
-        collate_fn: None = None,
+        batch_sampler: Any = None,
+        collate_fn: Callable[..., Any] | None = None,
     ) -> None:
-        if not (schema is None and batch_sampler is None and collate_fn is None):
-            raise UsageError(
-                "In place of schema, give column_names and column_types; in place of batch_sampler "
-                "and collate_fn, give sampler and use batch(per_batch_map=...)."
-            )
-        if column_names is None:
-            raise UsageError("column_names must be given.")
-        layout = Layout(check.names("column_names", column_names), column_types)
+        super().__init__()
+        shape = _row_shape(column_names, column_types, schema)
+        self._show(column_names=list(shape.names))
         workers = check.workers(num_parallel_workers)
         if shuffle is not None:
             check.flag("shuffle", shuffle)
-        if (
-            hasattr(source, "__getitem__")
-            and hasattr(source, "__len__")
-            and not _only_iterates(source)
-        ):
-            chosen = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id)
-            if isinstance(chosen, PKSampler):
-                raise UsageError("PKSampler would have to run this source for every row's class.")
-            forks = check.flag("python_multiprocessing", python_multiprocessing) and workers != 1
-            super().__init__(_Indexed(_Items(source, layout), chosen, workers, forks))
+        if _host.host and isinstance(source, zip):
+            source = list(source)  # So MindSpore shuffles and shards it.
+        if collate_fn is not None and batch_sampler is None:
+            raise UsageError("collate_fn needs a batch_sampler. Or use batch(per_batch_map=...).")
+        if not _is_indexable(source):
+            if not (callable(source) or isinstance(source, Iterable)):
+                raise TypeError(
+                    f"source must be callable, iterable or indexable, not {source!r:.60}."
+                )
+            if any(each is not None for each in (sampler, batch_sampler, num_shards, shard_id)):
+                raise UsageError("A sampler or shards need a source with __len__ and __getitem__.")
+            self._origin = Generated(source, shape, check.count_or_all("num_samples", num_samples))
+            self._pipeline = Pipeline(self._origin)
+            self._show_sampling(None, num_samples, workers, None, None)
             return
-        if not (callable(source) or isinstance(source, Iterable)):
-            raise TypeError(f"source must be callable, iterable or indexable, not {source!r:.60}.")
-        if not (sampler is None and num_shards is None and shard_id is None):
-            raise UsageError("A sampler or shards need a source with __len__ and __getitem__.")
-        super().__init__(Generated(source, layout, check.count_or_all("num_samples", num_samples)))
+        if batch_sampler is not None:
+            if sampler is not None:
+                raise UsageError("Give sampler or batch_sampler, not both.")
+            sampler = BatchSampler(batch_sampler)
+        chosen = choose_sampler(sampler, shuffle, num_samples, num_shards, shard_id)
+        if isinstance(chosen, PKSampler):
+            raise UsageError("PKSampler would have to run this source for every row's class.")
+        forks = check.flag("python_multiprocessing", python_multiprocessing) and workers != 1
+        # Scripts for MindSpore may count on its index, and call `.item()`.
+        items = Items(source, shape, np.int64 if _host.host else int)
+        self._origin = rows = ReadItems(items, chosen, workers, forks)
+        self._pipeline = Pipeline(rows)
+        self._show_sampling(chosen, num_samples, workers, num_shards, shard_id)
+        if batch_sampler is not None:
+            mapping = collate_fn and PerBatchMap(_Collate(collate_fn), shape.names, None, None)
+            self._pipeline = self._pipeline.then("batch", BatchedBySampler(rows, workers, mapping))
+
+    @property
+    def source(self) -> Any:
+        """Set it to read another source of the same kind, here and in what is built on this."""
+        return self._origin.users_source if self._origin else self._early_source
+
+    @source.setter
+    def source(self, source: Any) -> None:
+        if not self._origin:  # A subclass keeps it here before it calls ``__init__``.
+            self._early_source = source
+        elif _is_indexable(source) != isinstance(self._origin, ReadItems):
+            raise UsageError("The new source must have __getitem__ if, and only if, the old had.")
+        else:
+            self._origin.use_source(source)
 
 
-class NumpySlicesDataset(TableDataset):
+class _Collate:
+    """``collate_fn`` gets a list for each column, but no ``BatchInfo``."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = check.function("collate_fn", function)
+        self.__name__ = name_of(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments[:-1])
+
+
+class NumpySlicesDataset(SourceDataset):
     """Slices along the first axis: of an array or a list, or of each in a tuple or a dict."""
 
     def __init__(
@@ -102,8 +139,9 @@ class NumpySlicesDataset(TableDataset):
         chosen = check.names("column_names", names if column_names is None else column_names)
         if len(chosen) != len(given):
             raise UsageError(f"There are {len(chosen)} column_names for {len(given)} columns.")
+        self._show(column_names=list(chosen))
         super().__init__(
-            _Arrays(dict(zip(chosen, map(_sliceable, given), strict=True))),
+            Arrays(dict(zip(chosen, map(as_column, given), strict=True))),
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -113,7 +151,7 @@ class NumpySlicesDataset(TableDataset):
         )
 
 
-class PaddedDataset(TableDataset):
+class PaddedDataset(SourceDataset):
     """A few rows, given as dicts, to be joined to a dataset so that ranks get equal shares."""
 
     def __init__(self, padded_samples: Sequence[Mapping[str, Any]]) -> None:
@@ -127,107 +165,25 @@ class PaddedDataset(TableDataset):
             name: objects([to_cell(row[name]) for row in padded_samples])
             for name in padded_samples[0]
         }
-        table = _Arrays(columns)
-        table.padding = len(table)
-        super().__init__(table, shuffle=False)
+        super().__init__(Arrays(columns), shuffle=False, padding=len(padded_samples))
 
 
-class _Arrays(Table):
-    def __init__(self, columns: Batch) -> None:
-        sizes = {name: len(column) for name, column in columns.items()}
-        if len(set(sizes.values())) != 1 or not all(sizes.values()):
-            raise UsageError(f"Columns must have one length, and not 0. They have {sizes}.")
-        self.names, self._columns = tuple(columns), columns
+def _row_shape(names: Any, types: Sequence[Any] | None, schema: Any) -> RowShape:
+    if schema is not None:
+        from mindrecord.dataset._schema import columns_of
 
-    def __len__(self) -> int:
-        return len(self._columns[self.names[0]])
-
-    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
-        picked = {name: self._columns[name][rows] for name in names}
-        return {name: deepcopy(c) if c.dtype == object else c for name, c in picked.items()}
-
-    def fingerprint(self) -> str:
-        return self._digest
-
-    @cached_property
-    def _digest(self) -> str:
-        return _digest_of(self._columns.values())
+        columns = columns_of(schema)
+        return RowShape(tuple(column.name for column in columns), [c.type for c in columns])
+    if names is None:
+        raise UsageError("column_names or schema must be given.")
+    return RowShape(check.names("column_names", names), types)
 
 
-class _Items(Table):
-    def __init__(self, source: Any, layout: Layout) -> None:
-        self.names, self._source, self._layout = layout.names, source, layout
-
-    def __len__(self) -> int:
-        return len(self._source)
-
-    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
-        return self.call(lambda: None, rows, rows, ())
-
-    def call(
-        self, check_open: Callable[[], None], rows: Ints, places: Ints, key: tuple[int, ...]
-    ) -> Batch:
-        made = []
-        for row, place in zip(rows.tolist(), places.tolist(), strict=True):
-            check_open()
-            seed_worker(*key, place)
-            try:
-                made.append(self._layout.cells(self._source[row]))
-            except Exception as error:
-                raise failure(self._source, row, error) from error
-        return self._layout.columns(made)
-
-    def fingerprint(self) -> str:
-        """Only plain data is looked at. Other sources may be slow, or random."""
-        if not isinstance(self._source, list | tuple | range | np.ndarray):
-            return type(self._source).__name__
-        return self._digest
-
-    @cached_property
-    def _digest(self) -> str:
-        return _digest_of(cell for row in self._source for cell in self._layout.cells(row))
-
-
-class _Indexed(TableStage):
-    def __init__(
-        self, items: _Items, sampler: BuiltinSampler, workers: int | None, in_processes: bool
-    ) -> None:
-        super().__init__(items, sampler, workers)
-        self._items, self._in_processes = items, in_processes
-
-    def reader(self, current: Pass) -> Callable[[Chunk], Task]:
-        crew, key = current.run.crew(self, self.workers), (current.seed, current.epoch)
-
-        def read(blank: Chunk) -> Task:
-            call = crew.bind(self._items.call, self._in_processes)
-            return crew.after(lambda: blank, lambda c: c.having(call(c.rows, c.places, key)))
-
-        return read
-
-
-def _only_iterates(source: Any) -> bool:
-    """PyTorch's ``IterableDataset`` inherits a ``__getitem__`` that only raises."""
-    return any(base.__name__ == "IterableDataset" for base in type(source).__mro__)
-
-
-def _sliceable(data: Any) -> Array:
-    """A list's rows keep their own types: one array of them all might round a number."""
-    if isinstance(data, list | tuple) or (data := np.asarray(data)).dtype == object:
-        rows = [to_cell(row) for row in data]
-        return objects(rows) if (together := dense(rows)) is None else together
-    if not data.ndim:
-        raise UsageError(f"{data!r:.60} has no first axis to be sliced along.")
-    return np.asarray(data)
-
-
-def _digest_of(arrays: Iterable[Any]) -> str:
-    summary = hashlib.blake2b(digest_size=8)
-    for array in map(np.asarray, arrays):
-        if array.dtype != object:
-            summary.update(f"{array.dtype.str}{array.shape}".encode())
-            summary.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-        elif array.ndim:
-            summary.update(_digest_of(array).encode())
-        elif isinstance(item := array.item(), dict):
-            summary.update(_digest_of([*item, *item.values()]).encode())
-    return summary.hexdigest()
+def _is_indexable(source: Any) -> bool:
+    """Subclasses of ``Dataset`` and of PyTorch's ``IterableDataset`` inherit a ``__getitem__``."""
+    kind = type(source)
+    if not (hasattr(source, "__getitem__") and hasattr(source, "__len__")):
+        return False
+    if isinstance(source, BaseDataset) and kind.__getitem__ is BaseDataset.__getitem__:
+        return kind.__iter__ is BaseDataset.__iter__
+    return all(base.__name__ != "IterableDataset" for base in kind.__mro__)

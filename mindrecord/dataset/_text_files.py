@@ -10,23 +10,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mindrecord.dataset import _arguments as check
-from mindrecord.dataset._order import Shuffle
-from mindrecord.dataset._sampled import Dealing, TableDataset
-from mindrecord.dataset._table import Table
+from mindrecord import _arguments as check
+from mindrecord.dataset._sampled import SourceDataset
 from mindrecord.errors import DataError, UsageError
-from mindrecord.format.batch import Array, Batch, Ints
-from mindrecord.sources.base import RandomAccessSource
+from mindrecord.format.batch import Array, Batch, Budget, Ints, row_count
+from mindrecord.pipeline.order import Shuffle
+from mindrecord.pipeline.ranks import Dealing
+from mindrecord.pipeline.storing import LoadedSource
 from mindrecord.sources.spool import random_access
-from mindrecord.storage.discovery import PathLike
+from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.source import RandomAccessSource
 
 if TYPE_CHECKING:
-    from mindrecord.sources.table_source import TableFile
+    from mindrecord.sources.tables.source import TableFile
 
 _MAX_FLOAT32 = 2.0**128 - 2.0**103  # From here on, rounding gives infinity.
 
 
-class CSVDataset(TableDataset):
+class CSVDataset(SourceDataset):
     """Rows of CSV files, in the order of the files' names. Each rank gets an equal run of rows.
 
     Args:
@@ -50,7 +51,7 @@ class CSVDataset(TableDataset):
         shard_id: int | None = None,
         cache: object = None,
     ) -> None:
-        from mindrecord.sources.csv_files import CsvFile, CsvOptions
+        from mindrecord.sources.tables.csv_files import CsvFile, CsvOptions
 
         if not isinstance(field_delim, str | None):
             raise TypeError(f"field_delim must be a character, not {field_delim!r}.")
@@ -61,7 +62,8 @@ class CSVDataset(TableDataset):
             raise TypeError(f"column_defaults must be a list of str, int and float: {defaults!r}.")
         given = check.names("column_names", column_names) if column_names else ()
         options = CsvOptions(field_delim or ",", header=1, names=given, is_literal=True)
-        files = [CsvFile(path, options) for path in _find_files(dataset_files)]
+        self.dataset_files = list(map(str, paths := _find_files(dataset_files)))
+        files = [CsvFile(path, options) for path in paths]
         names = [name or f"column_{n}" for n, name in enumerate(files[0].names, start=1)]
         if len(defaults) > len(names):
             raise UsageError(f"column_defaults has {len(defaults)} values for the columns {names}.")
@@ -71,7 +73,7 @@ class CSVDataset(TableDataset):
             if not isinstance(value, str)
         }
         super().__init__(
-            _TextTable(files, check.names("The header", names), dtypes),
+            _TextColumns(files, check.names("The header", names), dtypes),
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -82,7 +84,7 @@ class CSVDataset(TableDataset):
         )
 
 
-class TextFileDataset(TableDataset):
+class TextFileDataset(SourceDataset):
     """The lines that are not empty, as the column ``text``. Spaces and carriage returns stay.
 
     Files come in the order of their names, and each rank gets an equal run of lines.
@@ -101,11 +103,12 @@ class TextFileDataset(TableDataset):
         shard_id: int | None = None,
         cache: object = None,
     ) -> None:
-        from mindrecord.sources.text_files import LinesFile
+        from mindrecord.sources.tables.text_files import LinesFile
 
-        files = [LinesFile(path, keep_cr=True) for path in _find_files(dataset_files)]
+        self.dataset_files = list(map(str, paths := _find_files(dataset_files)))
+        files = [LinesFile(path, keep_cr=True) for path in paths]
         super().__init__(
-            _TextTable(files, ("text",), {}),
+            _TextColumns(files, ("text",), {}),
             num_samples=num_samples,
             num_parallel_workers=num_parallel_workers,
             shuffle=shuffle,
@@ -116,17 +119,18 @@ class TextFileDataset(TableDataset):
         )
 
 
-class _TextTable(Table):
+class _TextColumns(LoadedSource):
     """Columns of text, some of them read as numbers. The first read spools the files."""
 
     file_starts: Ints
+    is_stateful = True
 
     def __init__(
         self, files: Sequence["TableFile"], names: tuple[str, ...], dtypes: dict[str, str]
     ) -> None:
-        from mindrecord.sources.table_source import Tables
+        from mindrecord.sources.tables.source import Tables
 
-        self.names = names
+        self._names = names
         self._dtypes = dtypes
         self._paths = [file.path for file in files]
         self._source = Tables({"data": {file: {} for file in files}}).sources()["data"]
@@ -143,13 +147,18 @@ class _TextTable(Table):
         self._lock = threading.Lock()
         self._spool: RandomAccessSource | None = None
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names
+
     def __len__(self) -> int:
         return int(self.file_starts[-1])
 
-    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
+    def load(self, rows: Ints, names: Sequence[str], budget: Budget) -> Batch:
         spool = self._spooled()
         fields = dict(zip(self.names, spool.schema, strict=True))
-        texts = spool.read(rows, [fields[name] for name in names])
+        texts = spool.load(rows, [fields[name] for name in names], budget)
+        rows = rows[: row_count(texts)]
         return {name: self._typed(name, texts[fields[name]], rows) for name in names}
 
     def fingerprint(self) -> str:
@@ -199,13 +208,8 @@ _PARSERS: dict[str, Callable[[str], float]] = {"int32": _int32, "float32": _floa
 
 
 def _find_files(given: PathLike | Sequence[PathLike]) -> list[Path]:
-    patterns: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(pattern, str | os.PathLike) for pattern in patterns):
-        raise TypeError(f"dataset_files must be a path or a list of paths, not {given!r}.")
-    if not patterns:
-        raise UsageError("dataset_files must not be empty.")
     found = []
-    for pattern in map(os.fspath, patterns):
+    for pattern in check.paths("dataset_files", given):
         matches = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
         if not (files := list(filter(os.path.isfile, matches))):
             raise UsageError(f"No file matches {pattern!r}.")

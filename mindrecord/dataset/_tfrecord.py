@@ -6,26 +6,28 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from mindrecord.dataset import _arguments as check
-from mindrecord.dataset._order import Shuffle
-from mindrecord.dataset._sampled import Dealing, TableDataset
+from mindrecord import _arguments as check
+from mindrecord.dataset._sampled import SourceDataset
 from mindrecord.dataset._schema import Schema, SchemaColumn, columns_of
-from mindrecord.dataset._table import Table
 from mindrecord.dataset._tfrecord_columns import Declared, Inferred
 from mindrecord.errors import DataError, RowError, UsageError
-from mindrecord.format.batch import Batch, Ints
+from mindrecord.format.batch import Batch, Budget, Ints
+from mindrecord.format.schema import check_columns
 from mindrecord.format.values import Misfit
-from mindrecord.sources.base import fail
-from mindrecord.sources.tfrecord_finding import find_files
-from mindrecord.sources.tfrecord_framing import RecordFiles
-from mindrecord.sources.tfrecord_messages import FLOATS, INTS, Key, kind_held, parse
-from mindrecord.sources.tfrecord_survey import Survey
-from mindrecord.sources.tfrecord_unpacked import UnpackedFile
+from mindrecord.pipeline.order import Shuffle
+from mindrecord.pipeline.ranks import Dealing
+from mindrecord.pipeline.storing import LoadedSource
+from mindrecord.sources.tfrecord.finding import find_files
+from mindrecord.sources.tfrecord.framing import RecordFiles
+from mindrecord.sources.tfrecord.messages import FLOATS, INTS, Key, kind_held, parse
+from mindrecord.sources.tfrecord.survey import FeatureSurvey
+from mindrecord.sources.tfrecord.unpacked import UnpackedFile
+from mindrecord.storage.source import fail
 
 PathLike = str | os.PathLike[str]
 
 
-class TFRecordDataset(TableDataset):
+class TFRecordDataset(SourceDataset):
     """The ``Example`` or ``SequenceExample`` records of TFRecord files, with checksums verified.
 
     Args:
@@ -77,8 +79,10 @@ class TFRecordDataset(TableDataset):
         )
 
 
-class _Records(Table):
+class _Records(LoadedSource):
     """It reads nothing until asked, and no payload for a count."""
+
+    is_stateful = True
 
     def __init__(
         self, paths: Sequence[Path], declared: list[SchemaColumn], chosen: Sequence[str] | None
@@ -87,10 +91,8 @@ class _Records(Table):
         self._declared = {column.name: Declared(column) for column in declared}
 
     @cached_property
-    def names(self) -> tuple[str, ...]:  # type: ignore[override]
-        for name in self._chosen or ():
-            if name not in self._columns:
-                raise UsageError(f"No column {name!r}. There are: {', '.join(self._columns)}.")
+    def names(self) -> tuple[str, ...]:
+        check_columns(self._chosen or (), self._columns)
         return tuple(self._chosen or self._columns)
 
     @cached_property
@@ -101,8 +103,8 @@ class _Records(Table):
     def __len__(self) -> int:
         return int(self.file_starts[-1])
 
-    def read(self, rows: Ints, names: Sequence[str]) -> Batch:
-        records = self._files.read(rows)
+    def load(self, rows: Ints, names: Sequence[str], budget: Budget) -> Batch:
+        records = self._files.read(rows[: budget.rows_within(self._files.sizes(rows))])
         examples = parse(records)
         try:
             return {name: self._columns[name].read(examples) for name in names}
@@ -121,7 +123,7 @@ class _Records(Table):
     def _columns(self) -> Mapping[str, Declared | Inferred]:
         if columns := self._declared or self._chosen_numbers():
             return columns
-        survey = Survey(self._files)
+        survey = FeatureSurvey(self._files)
         return {
             name: Inferred.of(key, survey.tallies[key]) for name, key in survey.labels().items()
         }
@@ -139,11 +141,7 @@ class _Records(Table):
 
 
 def _paths(dataset_files: PathLike | Sequence[PathLike]) -> list[Path]:
-    given = [dataset_files] if isinstance(dataset_files, str | os.PathLike) else dataset_files
-    if not isinstance(given, list | tuple):
-        raise TypeError(f"dataset_files must be a path or a list of them, not {dataset_files!r}.")
-    if not given or not all(given):
-        raise UsageError("dataset_files is empty.")
+    given = check.paths("dataset_files", dataset_files)
     try:
         return sorted((file for each in given for file in find_files(Path(each))), key=str)
     except DataError as error:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mindrecord.dataset._columns import concatenate
 from mindrecord.dataset._schema import SchemaColumn
 from mindrecord.format.batch import Array, lengths, objects
 from mindrecord.format.values import Misfit, cast_exactly
-from mindrecord.sources.tfrecord_messages import (
+from mindrecord.pipeline.columns import concatenate
+from mindrecord.sources.tfrecord.messages import (
     BYTES,
     INTS,
     Example,
@@ -23,7 +23,7 @@ from mindrecord.sources.tfrecord_messages import (
     texts,
     totals,
 )
-from mindrecord.sources.tfrecord_survey import Tally
+from mindrecord.sources.tfrecord.survey import FeatureTally
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Inferred:
     step_size: int | None = None
 
     @classmethod
-    def of(cls, key: Key, tally: Tally) -> "Inferred":
+    def of(cls, key: Key, tally: FeatureTally) -> "Inferred":
         single = tally.kind == BYTES and not key.sequence and max(tally.sizes, default=0) <= 1
         return cls(key, tally.kind, single, tally.size)
 

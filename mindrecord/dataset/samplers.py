@@ -1,7 +1,8 @@
 """The samplers, under the module name that MindSpore also gives them."""
 
-from mindrecord.dataset._ranks import DistributedSampler
-from mindrecord.dataset._samplers import (
+from mindrecord.pipeline.ranks import DistributedSampler
+from mindrecord.pipeline.samplers import (
+    IterSampler,
     PKSampler,
     RandomSampler,
     Sampler,
@@ -13,6 +14,7 @@ from mindrecord.dataset._samplers import (
 
 __all__ = [
     "DistributedSampler",
+    "IterSampler",
     "PKSampler",
     "RandomSampler",
     "Sampler",

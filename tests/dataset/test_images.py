@@ -7,7 +7,7 @@ import pytest
 
 import mindrecord.dataset as ds
 from mindrecord.errors import DataError, MindRecordWarning
-from tests.sources.images import (
+from tests.sources.images.samples import (
     annotation,
     cifar_binary,
     mnist_files,
@@ -17,7 +17,7 @@ from tests.sources.images import (
     planes,
     tree,
 )
-from tests.sources.images import manifest_line as line
+from tests.sources.images.samples import manifest_line as line
 
 
 def column(dataset, name):

@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
-from mindrecord import DamageError, dtype
-from mindrecord.dataset import Schema, Shuffle, TFRecordDataset, _tfrecord
+from mindrecord import DamageError, DataError, dtype
+from mindrecord.dataset import Schema, Shuffle, TFRecordDataset
 from tests.helpers import plain
 from tests.tfrecords import COMPRESSORS, example, floats, ints, numbered, strings, write_records
 
@@ -111,10 +111,14 @@ def test_columns_come_from_all_records(read):
     assert list(read([first, second], columns_list=["tags", "late"])[0]) == ["tags", "late"]
 
 
-def test_sizes_and_chosen_numbers_need_no_survey(files, monkeypatch):
-    monkeypatch.setattr(_tfrecord, "Survey", None)
-    assert TFRecordDataset(files).get_dataset_size() == 10
-    assert order(files, columns_list=["n"]) == list(range(10))
+def test_sizes_and_chosen_numbers_need_no_survey(files, tmp_path):
+    """The last record has more features than a survey allows."""
+    crowded = example({"n": ints(10)} | {f"f{n}": ints() for n in range(10_000)})
+    files = [*files, write_records(tmp_path / "d", [crowded])]
+    assert TFRecordDataset(files).get_dataset_size() == 11
+    assert order(files, columns_list=["n"]) == list(range(11))
+    with pytest.raises(DataError, match="feature names"):
+        order(files)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 
 import mindrecord
 import mindrecord.dataset as ds
-from tests.dataset.numbered import files, ids, ordered, table
 from tests.helpers import make_rows, plain, write, write_shards
+from tests.pipeline.numbered import files, ids, ordered, table
 
 
 def column(tmp_path, kind, values, **options):
@@ -22,7 +22,7 @@ def test_columns_dtypes_and_shapes(tmp_path, each_kernel):
     assert data.get_col_names() == ["data", "ids", "label", "name"]
     assert data.output_shapes() == [[1], [1], [], []]
     assert data.output_shapes(estimate=True) == [[1], [None], [], []]
-    assert data.output_types() == ["S20", np.int64, np.int32, "<U5"]
+    assert data.output_types() == ["S20", np.int64, np.int32, np.str_]
     expected = [
         [np.array([r["data"]]), r["ids"], np.array(r["label"], np.int32), np.array(r["name"])]
         for r in rows
@@ -104,6 +104,14 @@ def test_classes(tmp_path):
     assert ds.MindDataset(files()).num_classes() is None
 
 
+def test_classes_may_share_a_name(tmp_path):
+    names = ["crane", "cat", "crane"]
+    data = ds.MindDataset(write(tmp_path / "data", make_rows(3), classes=names), ["label"])
+    assert data.num_classes() == 3
+    data.save(tmp_path / "copy")
+    assert mindrecord.open(tmp_path / "copy").classes == names
+
+
 def test_python_values():
     row = (1, 0.5, True, "ab", b"c", [1, 2], {"k": 1})
     (found,) = ds.GeneratorDataset([row], list("abcdefg"))
@@ -169,7 +177,7 @@ def test_an_indexable_source_shuffles_and_shards():
         (RuntimeError, [1], {"column_types": [mindrecord.dtype.int32]}),
         (ValueError, [1], {"sampler": ds.PKSampler(1)}),
         (ValueError, [1], {"sampler": [0], "shuffle": True}),
-        (ValueError, [1], {"batch_sampler": [[0]]}),
+        (ValueError, [1], {"batch_sampler": [[0]], "sampler": [0]}),
         (ValueError, lambda: iter([1]), {"num_shards": 2, "shard_id": 0}),
         (TypeError, 5, {}),
     ],

@@ -4,7 +4,9 @@ Offsets count UTF-8 bytes, and ends are exclusive. SentencePiece needs the ``tex
 general operators of ``transforms`` are here too, as in older scripts.
 """
 
+from mindrecord.dataset._paths import add_aliases as _add_aliases
 from mindrecord.dataset.text._bert import BertDatasetTransform, bert_transform
+from mindrecord.dataset.text._bert_tokenizer import BertTokenizer, NormalizeForm
 from mindrecord.dataset.text._jieba import JiebaMode, JiebaTokenizer
 from mindrecord.dataset.text._numbers import ToNumber
 from mindrecord.dataset.text._sentencepiece import (
@@ -40,6 +42,7 @@ from mindrecord.dataset.transforms import (
 
 __all__ = [
     "BertDatasetTransform",
+    "BertTokenizer",
     "Compose",
     "Concatenate",
     "Duplicate",
@@ -49,6 +52,7 @@ __all__ = [
     "Lookup",
     "Mask",
     "Ngram",
+    "NormalizeForm",
     "OneHot",
     "PadEnd",
     "PythonTokenizer",
@@ -73,3 +77,5 @@ __all__ = [
     "to_bytes",
     "to_str",
 ]
+
+_add_aliases(__name__, "transforms", "utils")

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset._operator import Operator
+from mindrecord import _arguments as check
 from mindrecord.dataset.text._strings import FilePath, lines_of, strings
 from mindrecord.dataset.text._tokenizers import Tokens, offsets_of
-from mindrecord.dataset.transforms import _arguments as check
 from mindrecord.errors import DataError, warn
+from mindrecord.pipeline.operators import Operator
 
 _SEPARATORS = re.compile("([ \t\n，。])")
 _ASCII_WORDS = re.compile(r"([A-Za-z][A-Za-z0-9]*|[0-9][0-9.]*|[\x00-\x7f])")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mindrecord.dataset._operator import Operator
+from mindrecord import _arguments as check
 from mindrecord.dataset.text._strings import strings
-from mindrecord.dataset.transforms import _arguments as check
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.operators import Operator
 
 _INTEGER = re.compile(r"\s*[+-]?\d+", re.ASCII)
 _FLOAT = re.compile(

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from mindrecord import _arguments as check
 from mindrecord._extras import require
-from mindrecord.dataset._operator import Operator
 from mindrecord.dataset.text._strings import FilePath, cells_of, lines_of, strings
-from mindrecord.dataset.transforms import _arguments as check
 from mindrecord.errors import DataError, UsageError, warn
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.operators import Operator
 
 
 class SentencePieceModel(IntEnum):
@@ -95,12 +95,23 @@ class SentencePieceVocab:
                 warn(f"params[{key!r}] has no effect: use the arguments, and save_model.")
         model, vocab = io.BytesIO(), cls()
         trainer = require("sentencepiece", "text").SentencePieceTrainer
+        faults: list[BaseException] = []
+
+        def until_a_fault() -> Iterator[str]:
+            # SentencePiece 0.2.0 takes an error for the end, and trains on the rest in silence.
+            try:
+                yield from sentences
+            except (Exception, KeyboardInterrupt) as error:
+                faults.append(error)
+
         try:
-            trainer.train(sentence_iterator=sentences, model_writer=model, **named, **options)
-        except RuntimeError as error:
-            # After an error in reading the sentences, it appends a traceback.
-            cause = str(error).partition("\n\nAt:")[0]
-            raise DataError(f"SentencePiece could not train: {cause}") from None
+            trainer.train(sentence_iterator=until_a_fault(), model_writer=model, **named, **options)
+        except (OSError, RuntimeError) as error:
+            faults.append(error)
+        if faults and isinstance(faults[0], KeyboardInterrupt):
+            raise faults[0]
+        if faults:
+            raise DataError(f"SentencePiece could not train: {faults[0]}") from faults[0]
         vocab._model = model.getvalue()
         return vocab
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset._operator import Operator
+from mindrecord import _arguments as check
 from mindrecord.dataset.text._strings import strings
-from mindrecord.dataset.transforms import _arguments as check
 from mindrecord.dataset.transforms._values import vector
 from mindrecord.errors import UsageError
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.operators import Operator
 
 
 class Ngram(Operator):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset.transforms import _arguments as check
+from mindrecord import _arguments as check
 from mindrecord.dataset.transforms._values import as_array, refusal
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Array

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset._operator import Operator
+from mindrecord import _arguments as check
 from mindrecord.dataset.text._strings import strings, to_str
 from mindrecord.dataset.text._vocab import Vocab
-from mindrecord.dataset.transforms import _arguments as check
 from mindrecord.dataset.transforms._values import as_array
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.operators import Operator
 
 #: The tokens or, with offsets, the tokens, their starts and their ends.
 Tokens = Array | tuple[Array, Array, Array]
@@ -21,10 +21,10 @@ Tokens = Array | tuple[Array, Array, Array]
 class PythonTokenizer(Operator):
     """Call ``tokenizer`` on each string. A 1-D input gives a row of tokens for each."""
 
+    _has_users_code = True
+
     def __init__(self, tokenizer: Callable[[str], Sequence[str]]) -> None:
-        if not callable(tokenizer):
-            raise TypeError(f"tokenizer must be a function, not {tokenizer!r}.")
-        self.tokenizer = tokenizer
+        self.tokenizer = check.function("tokenizer", tokenizer)
 
     def __call__(self, value: Any) -> Array:
         array = as_array(value)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mindrecord.dataset._operator import Operator
+from mindrecord import _arguments as check
 from mindrecord.dataset.text._strings import FilePath, cells_of, lines_of, strings
-from mindrecord.dataset.transforms import _arguments as check
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.operators import Operator
 
 
 class Vocab:

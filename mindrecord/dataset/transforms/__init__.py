@@ -1,7 +1,8 @@
 """Operators on any column. Each works in ``map`` and as a plain function."""
 
-import sys as _sys
+import lazy_loader as _lazy_loader
 
+from mindrecord.dataset._paths import add_aliases as _add_aliases
 from mindrecord.dataset.transforms._arrays import (
     Concatenate,
     Duplicate,
@@ -14,7 +15,8 @@ from mindrecord.dataset.transforms._arrays import (
     TypeCast,
     Unique,
 )
-from mindrecord.dataset.transforms._compose import Compose, RandomApply, RandomChoice
+from mindrecord.dataset.transforms._bases import PyTensorOperation, TensorOperation
+from mindrecord.dataset.transforms._compose import Compose, RandomApply, RandomChoice, RandomOrder
 
 __all__ = [
     "Compose",
@@ -24,13 +26,16 @@ __all__ = [
     "Mask",
     "OneHot",
     "PadEnd",
+    "PyTensorOperation",
     "RandomApply",
     "RandomChoice",
+    "RandomOrder",
     "Relational",
     "Slice",
+    "TensorOperation",
     "TypeCast",
     "Unique",
 ]
 
-# Where older scripts import these from.
-c_transforms = _sys.modules[f"{__name__}.c_transforms"] = _sys.modules[__name__]
+_add_aliases(__name__, "c_transforms", "transforms")
+__getattr__, _, _ = _lazy_loader.attach(__name__, submodules=["py_transforms"])

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mindrecord.dataset._operator import Operator
-from mindrecord.dataset.transforms import _arguments as check
+from mindrecord import _arguments as check
 from mindrecord.dataset.transforms._values import (
+    Elementwise,
     Vectorized,
     as_array,
     cast,
@@ -20,6 +20,7 @@ from mindrecord.dataset.transforms._values import (
 )
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.operators import Operator
 
 Scalar = str | bytes | int | float
 
@@ -67,7 +68,7 @@ class Duplicate(Operator):
         return array, array.copy()
 
 
-class Fill(Vectorized):
+class Fill(Elementwise):
     """Replace every element with ``fill_value``, cast to the input's type."""
 
     def __init__(self, fill_value: Scalar) -> None:
@@ -77,7 +78,7 @@ class Fill(Vectorized):
         return np.full(rows.shape, cast(np.asarray(self.fill_value), rows.dtype))
 
 
-class Mask(Vectorized):
+class Mask(Elementwise):
     """Compare every element with ``constant``, which is first cast to the input's type."""
 
     def __init__(self, operator: Relational, constant: Scalar, dtype: DTypeLike = bool) -> None:
@@ -172,7 +173,7 @@ class Slice(Operator):
         return array.copy()
 
 
-class TypeCast(Vectorized):
+class TypeCast(Elementwise):
     """Cast as C does: fractions are cut off, and integers wrap."""
 
     def __init__(self, data_type: DTypeLike) -> None:

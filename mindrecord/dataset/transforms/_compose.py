@@ -1,74 +1,121 @@
 """Operators that are made of other operators, or of plain functions."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset._operator import Operator, generator
-from mindrecord.dataset.transforms import _arguments as check
-from mindrecord.dataset.transforms._fusing import Step, fused
+from mindrecord import _arguments as check
+from mindrecord.dataset import _host
+from mindrecord.dataset.transforms._values import is_pil
 from mindrecord.errors import DataError
-from mindrecord.format.batch import Array
+from mindrecord.pipeline.draws import generator_from, index_below
+from mindrecord.pipeline.operators import (
+    Operation,
+    RandomOperator,
+    draws_of,
+    has_users_code,
+    is_ours,
+    parts_of,
+)
+
+#: An operation, and the draws that it is to have.
+Drawn = tuple[Operation, Sequence[float]]
 
 
-class _Compound(Operator):
-    def __init__(self, transforms: Sequence[Step]) -> None:
+class Compound(RandomOperator):
+    """Its draws are those of its steps, in turn, after any of its own."""
+
+    def __init__(self, transforms: Sequence[Operation], own_draws: int) -> None:
         self.transforms = check.sequence("transforms", transforms)
         if not self.transforms:
             raise ValueError("transforms is empty.")
         for step in self.transforms:
-            if not callable(step):
-                raise TypeError(f"transforms must hold operators or functions, not {step!r}.")
+            check.function("Each of transforms", step)
         self._default_inputs = getattr(self.transforms[0], "_default_inputs", 1)
+        self._has_users_code = any(map(has_users_code, self.transforms))
+        self._draws = own_draws + sum(map(draws_of, self.transforms))
+
+    @abstractmethod
+    def _chosen(self, draws: Sequence[float]) -> Iterable[Drawn]:
+        """The steps that this row takes."""
+
+    def _with_draws(self, draws: Sequence[float], *values: Any) -> Any:
+        return _run(self._chosen(draws), values)
 
 
-class Compose(_Compound):
+class Compose(Compound):
     """Apply operators and functions in order. Several outputs are the next step's arguments."""
 
-    def __init__(self, transforms: Sequence[Step]) -> None:
-        super().__init__(transforms)
-        self._steps: list[Any] = [step for _, step in fused(self.transforms)]
+    def __init__(self, transforms: Sequence[Operation]) -> None:
+        super().__init__(transforms, own_draws=0)
+        self._is_python_there = any(is_ours(s) and s._is_python_there for s in self.transforms)
 
     def __call__(self, *values: Any) -> Any:
-        return _run(self._steps, values)
+        result = super().__call__(*values)
+        # Where MindSpore runs it in Python it returns a tuple, and scripts take `[0]` of that.
+        if _host.host and (self._is_python_there or (len(values) == 1 and is_pil(values[0]))):
+            return result if isinstance(result, tuple) else (result,)
+        return result
 
-    def _on_batch(self, *columns: Array) -> Array | tuple[Array, ...] | None:
-        if not all(map(_works_on_batches, self._steps)):
-            return None
-        for step in self._steps:
-            result = step._on_batch(*columns)
-            if result is None:
-                return None
-            columns = result if isinstance(result, tuple) else (result,)
-        return columns if len(columns) > 1 else columns[0]
+    def _chosen(self, draws: Sequence[float]) -> Iterable[Drawn]:
+        return dealt(self.transforms, draws)
+
+    def _parts(self) -> Sequence[Operation]:
+        """Users' functions stay in a ``Compose``, which checks what they return."""
+        parts: list[Operation] = []
+        for is_users, run in groupby(self.transforms, has_users_code):
+            steps = list(run)
+            parts += [Compose(steps)] if is_users else parts_of(steps)
+        return parts
 
 
-class RandomApply(_Compound):
+class RandomApply(Compound):
     """Apply the whole list with probability ``prob``, and otherwise none of it."""
 
-    def __init__(self, transforms: Sequence[Step], prob: float = 0.5) -> None:
-        super().__init__(transforms)
+    def __init__(self, transforms: Sequence[Operation], prob: float = 0.5) -> None:
+        super().__init__(transforms, own_draws=1)
         self.prob = check.number("prob", prob, 0, 1)
 
-    def __call__(self, *values: Any) -> Any:
-        return _run(self.transforms if generator().random() < self.prob else (), values)
+    def _chosen(self, draws: Sequence[float]) -> Iterable[Drawn]:
+        return dealt(self.transforms if draws[0] < self.prob else (), draws[1:])
 
 
-class RandomChoice(_Compound):
+class RandomChoice(Compound):
     """Apply one entry of the list, each as likely as the others."""
 
-    def __call__(self, *values: Any) -> Any:
-        return _run([generator().choice(self.transforms)], values)
+    def __init__(self, transforms: Sequence[Operation]) -> None:
+        super().__init__(transforms, own_draws=1)
+
+    def _chosen(self, draws: Sequence[float]) -> Iterable[Drawn]:
+        return dealt([self.transforms[index_below(draws[0], len(self.transforms))]], draws[1:])
 
 
-def _works_on_batches(step: Step) -> bool:
-    return isinstance(step, Operator) and type(step)._on_batch is not Operator._on_batch
+class RandomOrder(Compound):
+    """Apply all entries of the list, in a random order."""
+
+    _is_python_there = True
+
+    def __init__(self, transforms: Sequence[Operation]) -> None:
+        super().__init__(transforms, own_draws=1)
+
+    def _chosen(self, draws: Sequence[float]) -> Iterable[Drawn]:
+        steps = list(dealt(self.transforms, draws[1:]))
+        generator_from(draws[0]).shuffle(steps)
+        return steps
 
 
-def _run(steps: Sequence[Step], values: tuple[Any, ...]) -> Any:
+def dealt(steps: Sequence[Operation], draws: Sequence[float]) -> Iterator[Drawn]:
     for step in steps:
-        result = step(*values)
+        own, draws = draws[: draws_of(step)], draws[draws_of(step) :]
+        yield step, own
+
+
+def _run(steps: Iterable[Drawn], values: tuple[Any, ...]) -> Any:
+    for step, draws in steps:
+        result = step._with_draws(draws, *values) if is_ours(step) else step(*values)
         if result is None:
             raise DataError(f"{step!r} returned None, where a value is needed.")
         values = result if isinstance(result, tuple) else (result,)

@@ -1,13 +1,18 @@
 """What operators do with any value that they are given."""
 
+import sys
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset._operator import Operator
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.deferred import CannotDefer
+from mindrecord.pipeline.draws import Draws
+from mindrecord.pipeline.images import Images
+from mindrecord.pipeline.operators import Operator
 
 
 class Vectorized(Operator):
@@ -26,6 +31,26 @@ class Vectorized(Operator):
             return None  # Row by row, the error will be tied to its row.
 
 
+class Elementwise(Vectorized):
+    """Treats each element alone, so on images of bytes it can be a look-up in a table."""
+
+    def _defer(self, draws: Draws, *columns: Any) -> list[Images]:
+        images = only_images(columns)
+        if not self._suits(images):
+            raise CannotDefer
+        return [images.through(self._apply)]
+
+    def _suits(self, images: Images) -> bool:
+        """Whether it takes their channels for channels, and not their rows or columns."""
+        return True
+
+
+def only_images(columns: Sequence[Any]) -> Images:
+    if len(columns) != 1:
+        raise CannotDefer
+    return Images.of(columns[0])
+
+
 def as_array(value: Any) -> Array:
     array = np.asarray(value)
     if array.dtype == object:  # Batches hold strings this way.
@@ -33,6 +58,10 @@ def as_array(value: Any) -> Array:
     if array.dtype == object:
         raise TypeError(f"An operator takes numbers or strings, not {type(value).__name__}.")
     return array
+
+
+def is_pil(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
 def is_text(array: Array) -> bool:

@@ -1,26 +1,35 @@
-"""Operators that move pixels without mixing them. A PIL image gives a PIL image."""
+"""Operators that crop and pad. A PIL image gives a PIL image."""
 
+import math
 from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from mindrecord.dataset._operator import Operator, generator
-from mindrecord.dataset.transforms import _arguments as check
+from mindrecord import _arguments as check
+from mindrecord.dataset.transforms._values import is_pil, only_images
 from mindrecord.dataset.vision._images import (
     Box,
     Image,
+    Size,
     as_image,
+    as_pixels,
     checked_size,
     common_size,
-    is_pil,
-    opencv,
+    images_of_one_size,
     outputs,
     region,
     size_of,
+    spread,
 )
+from mindrecord.dataset.vision._moves import Cut, Moving
 from mindrecord.errors import DataError
+from mindrecord.format.batch import Array, Ints
+from mindrecord.pipeline.deferred import CannotDefer
+from mindrecord.pipeline.draws import Draws, index_below
+from mindrecord.pipeline.images import Images
+from mindrecord.pipeline.operators import RandomOperator
 
 Sides = tuple[int, int, int, int]  # Left, top, right and bottom.
 
@@ -34,7 +43,7 @@ class Border(str, Enum):
     SYMMETRIC = "symmetric"  # 2 1
 
 
-class Pad(Operator):
+class Pad(Moving):
     """Add a border.
 
     ``padding`` is one width, (left and right, top and bottom), or (left, top, right, bottom).
@@ -47,16 +56,30 @@ class Pad(Operator):
         fill_value: int | Sequence[int] = 0,
         padding_mode: Border = Border.CONSTANT,
     ) -> None:
-        left, top, right, bottom = _spread("padding", padding, (2, 4), 2**24)
+        left, top, right, bottom = spread("padding", padding, (2, 4), 2**24)
         self.padding = left, top, right, bottom
-        self.fill_value = _spread("fill_value", fill_value, (3,), 255)
+        self.fill_value = spread("fill_value", fill_value, (3,), 255)
         self.padding_mode = check.instance("padding_mode", padding_mode, Border)
 
     def __call__(self, image: Image) -> Image:
         return _pad(as_image(self, image), self.padding, self.fill_value, self.padding_mode)
 
+    def _defer(self, draws: Draws, *columns: Any) -> list[Images]:
+        return [self._padded(only_images(columns))]
 
-class CenterCrop(Operator):
+    def _moves(self, draws: Sequence[float], image: Image) -> list[Cut]:
+        (left, top, right, bottom), (height, width) = self.padding, size_of(image)
+        return [Cut(Box(-top, -left, top + height + bottom, left + width + right))]
+
+    def _padded(self, images: Images) -> Images:
+        if not any(self.padding):
+            return images
+        left, top, right, bottom = self.padding
+        before, after = (np.full_like(images.sizes, s) for s in [(top, left), (bottom, right)])
+        return _padded(images, before, after, self.fill_value, self.padding_mode)
+
+
+class CenterCrop(Moving):
     """Cut out the middle. An image that is too small is padded with zeros."""
 
     def __init__(self, size: int | Sequence[int]) -> None:
@@ -64,24 +87,41 @@ class CenterCrop(Operator):
 
     def __call__(self, image: Image) -> Image:
         image = as_image(self, image)
-        (height, width), (rows, columns) = self.size, size_of(image)
         if is_pil(image):
-            top, left = round((rows - height) / 2), round((columns - width) / 2)
-            return region(image, Box(top, left, height, width))
+            return region(image, self._box(image))
+        (top, left, height, width), (rows, columns) = self._box(image), size_of(image)
         if height >= 4 * rows or width >= 4 * columns:
             raise DataError(f"CenterCrop cannot pad {rows, columns} fourfold to {self.size}.")
-        top, left = (rows - height) // 2, (columns - width) // 2
         if top < 0 or left < 0:
             above, before = max(-top, 0), max(-left, 0)
             image = _pad(image, (before, above, before, above))
         return region(image, Box(max(top, 0), max(left, 0), height, width)).copy()
 
+    def _defer(self, draws: Draws, *columns: Any) -> list[Images]:
+        images = only_images(columns)
+        if (4 * images.sizes <= self.size).any():
+            raise CannotDefer
+        corners = (images.sizes - self.size) // 2
+        if (missing := (-corners).clip(0)).any():
+            images = _padded(images, missing, missing)
+        return [images.cropped(corners + missing, self.size)]
 
-class RandomCrop(Operator):
+    def _moves(self, draws: Sequence[float], image: Image) -> list[Cut]:
+        return [Cut(self._box(image))]
+
+    def _box(self, image: Image) -> Box:
+        whole = round if is_pil(image) else math.floor
+        top, left = (whole((a - b) / 2) for a, b in zip(size_of(image), self.size, strict=True))
+        return Box(top, left, *self.size)
+
+
+class RandomCrop(RandomOperator, Moving):
     """Pad as ``Pad`` does, then cut out ``size`` at a random place, the same in every column.
 
     With ``pad_if_needed``, an image that is too small gets the shortfall on both sides.
     """
+
+    _draws = 2
 
     def __init__(
         self,
@@ -95,7 +135,7 @@ class RandomCrop(Operator):
         self.pad_if_needed = check.instance("pad_if_needed", pad_if_needed, bool)
         self._border = Pad(0 if padding is None else padding, fill_value, padding_mode)
 
-    def __call__(self, *values: Image) -> Any:
+    def _with_draws(self, draws: Sequence[float], *values: Image) -> Any:
         images = [as_image(self, value) for value in values]
         if any(self._border.padding):
             images = [self._border(image) for image in images]
@@ -109,41 +149,61 @@ class RandomCrop(Operator):
             fill, mode = self._border.fill_value, self._border.padding_mode
             above, before = max(height - rows, 0), max(width - columns, 0)
             images = [_pad(image, (before, above, before, above), fill, mode) for image in images]
-            rows, columns = size_of(images[0])
-        random = generator()
-        box = Box(random.randint(0, rows - height), random.randint(0, columns - width), *self.size)
+        box = self._box(draws, size_of(images[0]))
         return outputs([region(image, box).copy() for image in images])
 
+    def _moves(self, draws: Sequence[float], image: Image) -> list[Cut]:
+        (border,) = self._border._moves((), image)
+        rows, columns = border.box[2:]
+        above, before = max(self.size[0] - rows, 0), max(self.size[1] - columns, 0)
+        larger = Box(-above, -before, rows + 2 * above, columns + 2 * before)
+        return [border, Cut(larger), Cut(self._box(draws, larger[2:]))]
 
-class RandomHorizontalFlip(Operator):
-    """Mirror every column, with probability ``prob``, or none."""
+    def _box(self, draws: Sequence[float], padded: Size) -> Box:
+        (height, width), (rows, columns) = self.size, padded
+        top, left = map(index_below, draws, (rows - height + 1, columns - width + 1))
+        return Box(top, left, height, width)
 
-    def __init__(self, prob: float = 0.5) -> None:
-        self.prob = check.number("prob", prob, 0, 1)
+    def _defer(self, draws: Draws, *columns: Any) -> list[Images]:
+        return [self._cropped(images, draws) for images in images_of_one_size(columns)]
 
-    def __call__(self, *values: Image) -> Any:
-        images = [as_image(self, value) for value in values]
-        flip = generator().random() < self.prob
-        return outputs([_mirror(image) for image in images] if flip else images)
-
-
-def _spread(name: str, value: Any, counts: tuple[int, ...], most: int) -> list[int]:
-    """One int, or any of ``counts`` of them, repeated up to the last count."""
-    values = value if isinstance(value, list | tuple) else [value] * counts[0]
-    if len(values) not in counts:
-        wanted = " or ".join(map(str, counts))
-        raise ValueError(f"{name} must be one int or {wanted} of them, not {value!r}.")
-    return [check.integer(name, item, 0, most) for item in values] * (counts[-1] // len(values))
+    def _cropped(self, images: Images, draws: Draws) -> Images:
+        border = self._border
+        images = border._padded(images)
+        if (missing := (self.size - images.sizes).clip(0)).any():
+            if not self.pad_if_needed:
+                raise CannotDefer
+            images = _padded(images, missing, missing, border.fill_value, border.padding_mode)
+        corners = draws * (images.sizes - self.size + 1)
+        return images.cropped(corners.astype(np.int64), self.size)
 
 
-def _mirror(image: Image) -> Image:
-    if is_pil(image):
-        from PIL.ImageOps import mirror
+class Crop(Moving):
+    """Cut out ``size`` from ``coordinates``, which are (top, left). It gives an array."""
 
-        return mirror(image)
-    if image.shape[2:] == (3,) and image.dtype in (np.uint8, np.float32) and (cv2 := opencv()):
-        return cv2.flip(image, 1)  # NumPy would make a call for each pixel.
-    return np.flip(image, 1 if image.ndim == 2 else -2).copy()
+    def __init__(self, coordinates: Sequence[int], size: int | Sequence[int]) -> None:
+        if len(check.sequence("coordinates", coordinates)) != 2:
+            raise TypeError(f"coordinates must be (top, left), not {coordinates!r}.")
+        top, left = (check.integer("coordinates", each) for each in coordinates)
+        self.coordinates, self.size = (top, left), checked_size(size)
+        self._box = Box(top, left, *self.size)
+
+    def __call__(self, image: Image) -> Image:
+        image = as_pixels(self, image)
+        if size_of(part := region(image, self._box)) != self.size:
+            raise DataError(
+                f"Crop cannot cut {self.size} at {self.coordinates} from {size_of(image)}."
+            )
+        return part.copy()
+
+    def _defer(self, draws: Draws, *columns: Any) -> list[Images]:
+        images = only_images(columns)
+        if (images.sizes < np.add(self.coordinates, self.size)).any():
+            raise CannotDefer
+        return [images.cropped(np.full_like(images.sizes, self.coordinates), self.size)]
+
+    def _moves(self, draws: Sequence[float], image: Image) -> list[Cut]:
+        return [Cut(self._box)]
 
 
 def _pad(
@@ -160,9 +220,24 @@ def _pad(
         return np.pad(image, widths, mode.value)
     shape = (*leading, top + height + bottom, left + width + right, channels)
     result = np.empty(shape, image.dtype)
-    result[...] = np.full(shape[-2:], fill if len(fill) == channels else fill[0])
+    result[...] = np.full(shape[-2:], _fill_pixel(fill, channels))
     region(result, Box(top, left, height, width))[...] = image
     return result
+
+
+def _padded(
+    images: Images,
+    before: Ints,
+    after: Ints,
+    fill: Sequence[int] = (0,),
+    mode: Border = Border.CONSTANT,
+) -> Images:
+    pixel = _fill_pixel(fill, images.fill.size).astype(images.fill.dtype)
+    return images.padded(before, after, mode.value, pixel.reshape(images.fill.shape))
+
+
+def _fill_pixel(fill: Sequence[int], channels: int) -> Array:
+    return np.full(channels, fill if len(fill) == channels else fill[0])
 
 
 def _pad_pil(image: Image, sides: Sides, fill: Sequence[int], mode: Border) -> Image:

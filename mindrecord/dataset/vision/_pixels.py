@@ -1,21 +1,19 @@
 """Operators on the values of pixels and the order of axes. All work on whole batches."""
 
 from collections.abc import Sequence
-from copy import copy
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from mindrecord.dataset._operator import Operator
-from mindrecord.dataset.transforms import _arguments as check
-from mindrecord.dataset.transforms._fusing import Fusing, Step
-from mindrecord.dataset.transforms._values import Vectorized, cast, is_text, refusal
+from mindrecord import _arguments as check
+from mindrecord.dataset.transforms._values import Elementwise, Vectorized, cast, is_text, refusal
+from mindrecord.dataset.vision._moves import Recolouring
 from mindrecord.errors import UsageError
-from mindrecord.format import kernel
 from mindrecord.format.batch import Array
+from mindrecord.pipeline.images import Images
 
 
-class Rescale(Vectorized):
+class Rescale(Elementwise):
     """Compute ``image * rescale + shift`` in float32. ``scale`` is the older name."""
 
     def __init__(
@@ -40,10 +38,8 @@ class Rescale(Vectorized):
         return result
 
 
-class Normalize(Vectorized):
+class Normalize(Elementwise):
     """Compute ``(image - mean) / std`` in float32, with one value or one for each channel."""
-
-    _then_chw = False  # With HWC2CHW fused in, the channels move while the pixels are still bytes.
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
         self.mean = [check.number("mean", value, 0, 255) for value in check.sequence("mean", mean)]
@@ -61,47 +57,53 @@ class Normalize(Vectorized):
         if len(self.mean) not in (1, channels):
             wanted = f"{len(self.mean)} channels {'last' if self.is_hwc else 'first'} (see is_hwc)"
             raise refusal(self, wanted, rows[0, ...])
-        interleaved = self.is_hwc
-        if self._then_chw and rows.ndim == 4 and rows.dtype == np.uint8 and rows.size:
-            return self._by_table(rows)
-        if self._then_chw and rows.ndim > 3:
-            rows, interleaved = _channels_first(self, rows), False
         terms = np.array([self.mean, self.std], np.float32)[:, np.newaxis]
         if len(self.mean) > 1:
             # NumPy's inner loop must be long to be fast: a line of pixels, not their channels.
-            terms = terms.repeat(rows.shape[-2], 1) if interleaved else terms.reshape(2, -1, 1, 1)
+            terms = terms.repeat(rows.shape[-2], 1) if self.is_hwc else terms.reshape(2, -1, 1, 1)
         result = _floats(self, rows)
         result -= terms[0]
         result /= terms[1]
         return result
 
-    def _by_table(self, rows: Array) -> Array:
-        """Bytes have few values, so one pass of look-ups gives the same floats as arithmetic."""
-        count, height, width, channels = rows.shape
-        mean, std = np.array([self.mean, self.std], np.float32)[..., np.newaxis]
-        tables = (np.tile(np.arange(256, dtype=np.float32), (channels, 1)) - mean) / std
-        planes = np.empty((count, channels, height, width), np.float32)
-        kernel.active.to_planes(np.ascontiguousarray(rows), tables, height * width, planes)
-        return planes
+    def _suits(self, images: Images) -> bool:
+        return len(self.mean) == 1 or self.is_hwc != images.is_planar
 
 
-class HWC2CHW(Vectorized, Fusing):
+class NormalizePad(Vectorized, Recolouring):
+    """``Normalize``, and then one more channel of zeros. ``dtype`` is float32 or float16."""
+
+    def __init__(
+        self,
+        mean: Sequence[float],
+        std: Sequence[float],
+        dtype: str = "float32",
+        is_hwc: bool = True,
+    ) -> None:
+        self._normalize = Normalize(mean, std, is_hwc)
+        self.mean, self.std, self.is_hwc = self._normalize.mean, self._normalize.std, is_hwc
+        self.dtype = check.one_of("dtype", dtype, ["float32", "float16"])
+
+    def _apply(self, rows: Array) -> Array:
+        if rows.ndim not in (3, 4):
+            raise refusal(self, "one decoded image", rows[0, ...])
+        axis = 3 if self.is_hwc else 1
+        result = self._normalize._apply(rows if rows.ndim == 4 else np.expand_dims(rows, axis))
+        widths = [(0, int(each == axis)) for each in range(4)]
+        return np.pad(result.astype(self.dtype, copy=False), widths)
+
+
+class HWC2CHW(Elementwise):
     """Put the channels first. A 2-D image stays as it is."""
 
     def _apply(self, rows: Array) -> Array:
         return rows if rows.ndim == 3 else np.ascontiguousarray(_channels_first(self, rows))
 
-    def _after(self, previous: Step) -> Operator | None:
-        if type(self) is not HWC2CHW or type(previous) is not Normalize:
-            return None
-        if not previous.is_hwc or previous._then_chw:
-            return None
-        both = copy(previous)
-        both._then_chw = True
-        return both
+    def _suits(self, images: Images) -> bool:
+        return not images.is_planar
 
 
-class ToTensor(Vectorized):
+class ToTensor(Elementwise):
     """Put the channels first and divide by 255. A 2-D image gets one channel."""
 
     def __init__(self, output_type: DTypeLike = np.float32) -> None:
@@ -112,6 +114,9 @@ class ToTensor(Vectorized):
         result = _floats(self, planes)
         result *= np.float32(1 / 255)
         return result if self.output_type == np.float32 else cast(result, self.output_type)
+
+    def _suits(self, images: Images) -> bool:
+        return not images.is_planar
 
 
 def _floats(operator: object, rows: Array) -> Array:

@@ -1,0 +1,18 @@
+"""How many rows go into a chunk."""
+
+from mindrecord.pipeline.chunks import CHUNK_BYTES
+
+_SECONDS = 0.02
+_MOST_ROWS = 2**10
+
+
+class ChunkSizer:
+    """Many rows spread the cost of a task, and few fit in the cache. It starts from one."""
+
+    def __init__(self) -> None:
+        self.rows = 1
+
+    def record(self, rows: int, size: int, seconds: float) -> None:
+        """Learn from a chunk of so many rows and bytes, which took so long."""
+        load = max(seconds / _SECONDS, size / CHUNK_BYTES, 1e-9)
+        self.rows = max(1, int(min(rows / load, 2 * self.rows, _MOST_ROWS)))

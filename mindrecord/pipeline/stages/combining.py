@@ -1,0 +1,97 @@
+"""``concat`` and ``zip``: stages with several inputs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import chain
+from operator import or_
+
+from mindrecord import _arguments as check
+from mindrecord.errors import UsageError
+from mindrecord.format.batch import Ints
+from mindrecord.format.permutation import derive_key, scramble
+from mindrecord.pipeline.chunks import Chunk, Cursor
+from mindrecord.pipeline.descriptions import Description, describe
+from mindrecord.pipeline.executor.task import Pieces, Span, Task
+from mindrecord.pipeline.spans import changed
+from mindrecord.pipeline.stage import Pass, Stage
+
+
+class Concat(Stage):
+    def __init__(self, *sources: Stage) -> None:
+        # Flat, so that a sum of many datasets does not nest as deep.
+        parts = (source.inputs if isinstance(source, Concat) else [source] for source in sources)
+        super().__init__(*chain.from_iterable(parts))
+        for source in sources:
+            if set(source.names) != set(self.names):
+                raise UsageError(f"Cannot concat columns {self.names} and {source.names}.")
+
+    def describe(self) -> Description:
+        return describe("concat", inputs=len(self.inputs))
+
+    def size(self, current: Pass) -> int:
+        return sum(source.size(current.for_input(n)) for n, source in enumerate(self.inputs))
+
+    def spans(self, current: Pass) -> Iterable[Span]:
+        for number, source in enumerate(self.inputs):
+            for span in source.spans(current.for_input(number)):
+                yield drawing_apart(span, number)
+
+
+class Zip(Stage):
+    """Ends with the shortest input."""
+
+    def __init__(self, *sources: Stage) -> None:
+        super().__init__(*sources)
+        self._names = check.names("zip", [name for source in sources for name in source.names])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names
+
+    @property
+    def endless(self) -> bool:
+        return all(source.endless for source in self.inputs)
+
+    def describe(self) -> Description:
+        return describe("zip", inputs=len(self.inputs))
+
+    def spans(self, current: Pass) -> Iterable[Span]:
+        streams = [
+            (span for span in source.spans(current.for_input(number)) if span.count)
+            for number, source in enumerate(self.inputs)
+        ]
+        heads: list[Span | None] = [None] * len(streams)
+        used = [0] * len(streams)
+        while True:
+            for number, head in enumerate(heads):
+                if head is None or used[number] == head.count:
+                    heads[number], used[number] = next(streams[number], None), 0
+            present = [(head, at) for head, at in zip(heads, used, strict=True) if head]
+            if len(present) < len(streams):
+                return
+            count = min(head.count - at for head, at in present)
+            sides = [head.part(at, at + count) for head, at in present]
+            yield Span(count, partial(_plan_sides, sides))
+            used = [at + count for at in used]
+
+
+def drawing_apart(span: Span, number: int) -> Span:
+    """Give the rows of a later lap or input places of their own, and so their own random draws."""
+    return changed(span, partial(_with_other_places, derive_key(number))) if number else span
+
+
+def _with_other_places(key: int, chunk: Chunk) -> Chunk:
+    return replace(chunk, places=scramble(chunk.places, key))
+
+
+def _plan_sides(sides: list[Span], positions: Ints) -> Task:
+    return Task(_side_by_side, tuple(side.plan(positions) for side in sides))
+
+
+def _side_by_side(*sides: Pieces) -> Pieces:
+    cursors = list(map(Cursor, sides))
+    while count := min(cursor.fill() for cursor in cursors):
+        chunks = [cursor.take_held(count) for cursor in cursors]
+        columns = {name: column for chunk in chunks for name, column in chunk.columns.items()}
+        yield replace(chunks[0], columns=columns, extra=reduce(or_, (c.extra for c in chunks)))
