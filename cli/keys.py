@@ -1,4 +1,4 @@
-"""The encryption key, which every command takes."""
+"""The encryption key, which every command on datasets takes."""
 
 import os
 from pathlib import Path

@@ -1,6 +1,8 @@
 """Results on standard output; progress on standard error."""
 
+import codecs
 import json
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,13 +10,20 @@ from typing import Any
 
 import click
 
-from mindrecord.storage.summary import plural as plural
+from mindrecord.storage.shards.summary import plural as plural
 
 
 def print_json(value: Any) -> None:
     """JSON has no NaN or infinity, so those become "NaN", "Infinity" and "-Infinity"."""
     strict = json.loads(json.dumps(value), parse_constant=str)
-    for line in json.dumps(strict, indent=2, ensure_ascii=False).split("\n"):
+    print_json_text(json.dumps(strict, indent=2, ensure_ascii=False))
+
+
+def print_json_text(text: str) -> None:
+    """Programs read JSON as UTF-8, so in any other encoding all but ASCII is escaped."""
+    if codecs.lookup(sys.stdout.encoding or "ascii").name != "utf-8":
+        text = "".join(char if char.isascii() else json.dumps(char)[1:-1] for char in text)
+    for line in text.split("\n"):
         click.echo(_escaped(line, json.dumps))
 
 

@@ -1,86 +1,86 @@
-"""The options that say how to read a raw source."""
+"""The flags that say how to read a raw source. They are built from the formats' declarations."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from mindrecord.sources.format import Option
 
+_HAS_ONLY_OWN_FLAGS = "mindrecord.has_only_own_flags"
 
-def _prefix_map(_: Any, __: Any, pairs: tuple[str, ...]) -> dict[str, str] | None:
-    for pair in pairs:
-        if "=" not in pair:
-            raise click.BadParameter(f"{pair!r} is not of the form PREFIX=FOLDER.")
-    return dict(pair.split("=", 1) for pair in pairs) or None
-
-
-def _unless_empty(_: Any, __: Any, values: tuple[str, ...]) -> tuple[str, ...] | None:
-    return values or None
-
-
-_OPTIONS = (
-    click.option("--format", metavar="NAME", help="The source's format, in place of detection."),
-    click.option(
-        "--label-map",
-        type=click.Path(exists=True, path_type=Path),
-        help="Image folders: a file that gives each class its number, or each image its label.",
-    ),
-    click.option(
-        "--task",
-        metavar="NAME",
-        help="VOC: detection or segmentation. Manifest: classification or detection.",
-    ),
-    click.option(
-        "--prefix-map",
-        metavar="PREFIX=FOLDER",
-        multiple=True,
-        callback=_prefix_map,
-        help="Manifest: look in FOLDER for paths that start with PREFIX.",
-    ),
-    click.option(
-        "--column",
-        "columns",
-        metavar="NAME",
-        multiple=True,
-        callback=_unless_empty,
-        help="Tables: take only this column, by its name in the source. Repeatable.",
-    ),
-    click.option("--delimiter", metavar="CHAR", help=r"CSV: the separator; \t for a tab."),
-    click.option(
-        "--header",
-        type=int,
-        metavar="LINE",
-        help="CSV: the line that names the columns; 0 if none.",
-    ),
-    click.option(
-        "--quoting/--no-quoting",
-        default=None,
-        help="CSV: whether double quotes enclose cells, or are plain text.",
-    ),
-    click.option("--decimal", type=click.Choice([".", ","]), help="CSV: the decimal mark."),
-    click.option(
-        "--missing",
-        metavar="TEXT",
-        multiple=True,
-        callback=_unless_empty,
-        help="CSV: a cell that means no value, such as NA. Repeatable.",
-    ),
-    click.option("--encoding", metavar="NAME", help="Text files: their encoding, if not UTF-8."),
+format_option = click.option(
+    "--format", metavar="NAME", help="The source's format, in place of detection."
 )
 
 
-def source_options(command: Command) -> Command:
-    """Adds ``format`` and the formats' own options. Each is None unless it is given."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+class SourceCommand(click.Command):
+    """A command that also takes the formats' options, as keywords that may be absent or None.
+
+    Importing every format would slow ``mindrecord count DATASET`` by a third. So it is left undone
+    when the command line has no flag but the command's own.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = {word.partition("=")[0] for word in args if word.startswith("-")}
+        own = {flag for param in self.params for flag in param.opts}
+        ctx.meta[_HAS_ONLY_OWN_FLAGS] = given <= own and not ctx.resilient_parsing
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        params, own = super().get_params(ctx), len(self.params)
+        if ctx.meta.get(_HAS_ONLY_OWN_FLAGS):
+            return params
+        return [*params[:own], *_flags(), *params[own:]]  # --help stays last.
 
 
 def refuse_for_dataset(path: str, options: dict[str, Any]) -> None:
     for name, value in options.items():
         if value is not None:
-            from mindrecord.sources.formats import flag_of
+            flag = next(flag.opts[0] for flag in _flags() if flag.name == name)
+            raise click.UsageError(f"{flag} is for raw sources, and {path} is MindRecord.")
 
-            raise click.UsageError(f"{flag_of(name)} is for raw sources, and {path} is MindRecord.")
+
+@cache
+def _flags() -> list[click.Option]:
+    from mindrecord.sources.formats import declared_options
+
+    return list(map(_flag, declared_options().values()))
+
+
+def _flag(by_format: Mapping[str, "Option"]) -> click.Option:
+    option = next(iter(by_format.values()))
+    flag = option.keyword().on_command_line
+    settings: dict[str, Any] = {"metavar": option.metavar, "help": _help(by_format)}
+    if option.type is bool:
+        flag += f"/{option.keyword(False).on_command_line}"
+        settings["default"] = None
+    elif option.type in (list, dict):
+        settings |= {"multiple": True, "callback": _as_dict if option.type is dict else _or_none}
+        settings["help"] += " Repeatable."
+    elif option.type is Path:
+        settings["type"] = click.Path(exists=True, path_type=Path)
+    else:
+        settings["type"] = option.type
+    return click.Option([flag, option.name], **settings)
+
+
+def _help(by_format: Mapping[str, "Option"]) -> str:
+    formats_by_text: dict[str, list[str]] = {}
+    for format, option in by_format.items():
+        formats_by_text.setdefault(option.help, []).append(format)
+    return " ".join(f"For {', '.join(names)}: {text}" for text, names in formats_by_text.items())
+
+
+def _as_dict(_: Any, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.BadParameter(f"{pair!r} is not of the form {param.metavar}.")
+    return dict(pair.split("=", 1) for pair in pairs) or None
+
+
+def _or_none(_: Any, __: Any, values: tuple[str, ...]) -> tuple[str, ...] | None:
+    return values or None

@@ -7,7 +7,7 @@ import click
 
 from mindrecord.cli.options import ByteSize
 from mindrecord.cli.output import plural, print_json, print_table, printable
-from mindrecord.storage.verify import Report
+from mindrecord.storage.upkeep.verify import Report
 
 shards_option = click.option(
     "--shards", type=int, metavar="N", help="Write N shards, with equal numbers of rows."

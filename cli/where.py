@@ -8,7 +8,7 @@ import click
 
 from mindrecord.errors import UsageError, warn
 from mindrecord.format.header import Blueprint
-from mindrecord.storage.labels import Labels
+from mindrecord.storage.shards.labels import Labels
 
 where_option = click.option(
     "--where",

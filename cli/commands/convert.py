@@ -6,13 +6,16 @@ from typing import Any
 import click
 
 from mindrecord.cli.options import ByteSize, json_option, overwrite_option
-from mindrecord.cli.output import plural, print_json, print_table
-from mindrecord.cli.source_options import source_options
+from mindrecord.cli.output import plural, print_json, print_table, printable
+from mindrecord.cli.source_options import SourceCommand, format_option
 from mindrecord.converters.conversion import Converted, convert
 from mindrecord.converters.recoding import DEFAULT_QUALITY, ENCODINGS
+from mindrecord.errors import Message
+from mindrecord.sources.account import Account
+from mindrecord.sources.folders import legible
 
 
-@click.command("convert")
+@click.command("convert", cls=SourceCommand)
 @click.argument("source", type=click.Path())
 @click.argument("dest", type=click.Path())
 @click.option("--split", metavar="NAME", multiple=True, help="Convert only this split. Repeatable.")
@@ -45,7 +48,7 @@ from mindrecord.converters.recoding import DEFAULT_QUALITY, ENCODINGS
 @click.option("--ray", is_flag=True, help="Write the shards as Ray tasks.")
 @click.option("--dry-run", is_flag=True, help="Say what would be written, and write nothing.")
 @json_option
-@source_options
+@format_option
 def command(source: str, dest: str, as_json: bool, **options: Any) -> None:
     """Convert a raw dataset. Each split becomes DEST/<split>.mindrecord."""
     start = time.monotonic()
@@ -54,6 +57,7 @@ def command(source: str, dest: str, as_json: bool, **options: Any) -> None:
         print_json(_summary(converted, options["dry_run"]))
         return
     _print_splits(converted)
+    _print_account(converted.account)
     rows = f"{plural(sum(converted.values()), 'row')} from {converted.format} to {dest}"
     if options["dry_run"]:
         click.echo(f"Would convert {rows}. Sizes are estimates; nothing was written.")
@@ -79,7 +83,29 @@ def _summary(converted: Converted, dry_run: bool) -> dict[str, Any]:
             }
             for split, outcome in converted.outcomes.items()
         },
+        "files": {
+            "used": converted.account.used,
+            "litter": converted.account.litter,
+            "left_out": [
+                {
+                    "reason": Message(group.reason.text).on_command_line,
+                    "harmless": group.reason.is_harmless,
+                    "files": group.files,
+                    "suffixes": {legible(s): count for s, count in group.suffixes.items()},
+                    "examples": group.examples,
+                }
+                for group in converted.account.left_out
+            ],
+        },
     }
+
+
+def _print_account(account: Account) -> None:
+    left_out = sum(group.files for group in account.left_out)
+    click.echo(f"Files: {account.used:,} used, {left_out:,} left out, {account.litter:,} litter.")
+    for group in account.left_out:
+        line = Message(f"  {group.files:,} left out, ", group.reason.text, f": {group}")
+        click.echo(printable(line.on_command_line))
 
 
 def _print_splits(converted: Converted) -> None:

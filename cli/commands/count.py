@@ -6,15 +6,15 @@ import click
 
 from mindrecord.cli.options import json_option, path_argument, split_option
 from mindrecord.cli.output import print_json
-from mindrecord.cli.source_options import refuse_for_dataset, source_options
-from mindrecord.storage.discovery import is_dataset, open_splits
+from mindrecord.cli.source_options import SourceCommand, format_option, refuse_for_dataset
+from mindrecord.storage.opening import is_dataset, open_splits
 
 
-@click.command("count")
+@click.command("count", cls=SourceCommand)
 @path_argument
 @split_option
 @json_option
-@source_options
+@format_option
 def command(
     path: str, split: str | None, as_json: bool, format: str | None, **options: Any
 ) -> None:
@@ -23,13 +23,10 @@ def command(
         refuse_for_dataset(path, options)
         counts = {name: len(shards) for name, shards in open_splits(path, split).items()}
     else:
-        from mindrecord.sources.formats import find_format, open_source
-        from mindrecord.storage.remote.staging import local_source
+        from mindrecord.sources.opening import open_raw
 
-        with local_source(path) as local:
-            found = find_format(local, format)
-            sources = open_source(local, found, options, [split] if split else [])
-            counts = {name: source.count() for name, source in sources.items()}
+        with open_raw(path, format, options, [split] if split else []) as raw:
+            counts = {name: source.count() for name, source in raw.splits.items()}
     if as_json:
         print_json({"rows": sum(counts.values()), "splits": counts})
     else:

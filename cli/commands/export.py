@@ -21,7 +21,7 @@ from mindrecord.converters.export import TARGETS, export
 @overwrite_option
 @json_option
 def command(dataset: str, dest: str, as_json: bool, **options: Any) -> None:
-    """Write a dataset as Parquet, TFRecord, JSON Lines or an image folder.
+    """Write a dataset as Parquet, TFRecord, JSON Lines, WebDataset or an image folder.
 
     DEST is a file, for one split; or a folder, which gets a file for each split.
     """

@@ -11,10 +11,10 @@ import numpy as np
 from mindrecord.cli.options import json_option, path_argument, split_option
 from mindrecord.cli.output import plural, print_json, print_table, print_title, shorten, text_width
 from mindrecord.cli.where import parse_conditions, where_option
-from mindrecord.storage.discovery import open_splits
-from mindrecord.storage.query import matching_runs
-from mindrecord.storage.shardset import ShardSet
-from mindrecord.viewer.cells import Describer, as_data, read_rows
+from mindrecord.inspection.cells import Describer, as_data, read_rows
+from mindrecord.storage.opening import open_splits
+from mindrecord.storage.shards.query import matching_runs
+from mindrecord.storage.shards.shardset import ShardSet
 
 _CELL_WIDTH = 60
 _LINES_OF_A_VALUE = 3

@@ -4,8 +4,8 @@ import click
 
 from mindrecord.cli.options import json_option, path_argument, split_option
 from mindrecord.cli.output import print_json, print_table, print_title, printable
-from mindrecord.storage.discovery import open_splits
-from mindrecord.storage.summary import field_notes, headline, summarise
+from mindrecord.storage.opening import open_splits
+from mindrecord.storage.shards.summary import field_notes, headline, summarise
 
 
 @click.command("inspect")

@@ -7,7 +7,7 @@ import click
 from mindrecord.cli.options import json_option, overwrite_option, split_option
 from mindrecord.cli.output import progress_bar
 from mindrecord.cli.upkeep import print_written, shard_size_option, shards_option
-from mindrecord.storage.reshape import merge
+from mindrecord.storage.upkeep.reshape import merge
 
 
 @click.command("merge")

@@ -4,7 +4,7 @@ import click
 
 from mindrecord.cli.options import json_option, overwrite_option, path_argument, split_option
 from mindrecord.cli.upkeep import print_written
-from mindrecord.storage.reshape import rename
+from mindrecord.storage.upkeep.reshape import rename
 
 
 @click.command("rename")

@@ -7,8 +7,8 @@ import click
 from mindrecord.cli.options import json_option, overwrite_option, path_argument, split_option
 from mindrecord.cli.output import plural, print_json, progress_bar
 from mindrecord.cli.upkeep import losses, print_report
-from mindrecord.storage.repair import repair, rescue
-from mindrecord.storage.verify import Report
+from mindrecord.storage.upkeep.repair import repair, rescue
+from mindrecord.storage.upkeep.verify import Report
 
 
 @click.command("repair")

@@ -6,9 +6,9 @@ import click
 
 from mindrecord.cli.options import by_option, json_option, path_argument, split_option
 from mindrecord.cli.output import print_json, print_table, print_title, progress_bar, shorten
-from mindrecord.storage.discovery import open_splits
-from mindrecord.storage.summary import byte_size, headline, plural
-from mindrecord.viewer.statistics import survey
+from mindrecord.inspection.statistics import gather_statistics
+from mindrecord.storage.opening import open_splits
+from mindrecord.storage.shards.summary import byte_size, headline, plural
 
 _BAR_WIDTH = 40
 _NAME_WIDTH = 32
@@ -32,7 +32,10 @@ def command(path: str, by: str | None, top: int, split: str | None, as_json: boo
     """Show class balance, ranges and record sizes. Images and other bytes are not read."""
     splits = open_splits(path, split)
     with progress_bar(sum(map(len, splits.values()))) as advance:
-        found = {name: survey(shards, by, advance).as_data() for name, shards in splits.items()}
+        found = {
+            name: gather_statistics(shards, by, advance).as_data()
+            for name, shards in splits.items()
+        }
     if as_json:
         print_json({"splits": found})
         return

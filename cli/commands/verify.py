@@ -8,7 +8,8 @@ import click
 from mindrecord.cli.options import json_option, path_argument, split_option
 from mindrecord.cli.output import print_json, progress_bar
 from mindrecord.cli.upkeep import losses, print_report
-from mindrecord.storage.verify import Report, verify
+from mindrecord.storage.upkeep.verify import Report, verify
+from mindrecord.storage.urls import is_url
 
 
 @click.command("verify")
@@ -25,7 +26,7 @@ def command(path: str, split: str | None, as_json: bool) -> None:
     else:
         for name, report in reports.items():
             print_report(name, report, _verdict(report))
-    repair = f"mindrecord repair {shlex.quote(path)}"
+    repair = f"mindrecord repair {'LOCAL_COPY' if is_url(path) else shlex.quote(path)}"
     if all(report.has_losses and report.rows == report.damaged_rows for report in reports.values()):
         raise click.ClickException("No intact row was found.")
     if any(report.has_losses for report in reports.values()):

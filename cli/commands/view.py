@@ -11,9 +11,9 @@ from mindrecord.cli.options import by_option, overwrite_option, path_argument, s
 from mindrecord.cli.output import printable, progress_bar
 from mindrecord.cli.where import parse_conditions, where_option
 from mindrecord.errors import UsageError
-from mindrecord.storage.discovery import open_splits
-from mindrecord.storage.query import matching_rows
-from mindrecord.viewer.page import render_page
+from mindrecord.inspection.page import render_page
+from mindrecord.storage.opening import open_splits
+from mindrecord.storage.shards.query import matching_rows
 
 _MAX_ROWS = 5000
 

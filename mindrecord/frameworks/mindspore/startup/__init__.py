@@ -1,0 +1,1 @@
+"""``mindrecord run`` puts this folder on PYTHONPATH, so that Python runs ``sitecustomize``."""

@@ -1,1 +1,0 @@
-"""Shows datasets to people: values as text, statistics, and the page of ``mindrecord view``."""
