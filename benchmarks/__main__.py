@@ -5,7 +5,18 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUITES = "speed", "scale", "conversion", "transforms"
+SUITES = (
+    "pipelines",
+    "patched",
+    "decoders",
+    "speed",
+    "scale",
+    "conversion",
+    "tar_shards",
+    "coco",
+    "growth",
+    "transforms",
+)
 
 if unknown := set(sys.argv[1:]) - set(SUITES):
     sys.exit(f"No suite {min(unknown)!r}. There are: {', '.join(SUITES)}.")

@@ -1,23 +1,32 @@
-"""The README's chart: a panel of bars for each workload, each on a linear scale of its own."""
+"""The README's charts: a panel of bars for each workload, each on a linear scale of its own."""
 
 from collections.abc import Iterator, Mapping
 
-_PANEL_WIDTH, _PANEL_HEIGHT, _TOP = 400, 150, 44
+from benchmarks.harness import ROOT
+
+_PANEL_WIDTH, _TOP = 400, 44
 _LABEL_WIDTH, _BAR_LENGTH, _BAR_STEP = 100, 210, 22
 
 
-def draw(rates: Mapping[str, Mapping[str, float]]) -> str:
-    width, height = 2 * _PANEL_WIDTH + 20, _TOP + _PANEL_HEIGHT * -(-len(rates) // 2)
+def save(name: str, title: str, rates: Mapping[str, Mapping[str, float]]) -> None:
+    path = ROOT / "build" / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(_draw(title, rates))
+    print(f"\nThe chart is in {path.relative_to(ROOT)}.")
+
+
+def _draw(title: str, rates: Mapping[str, Mapping[str, float]]) -> str:
+    panel_height = _BAR_STEP * (max(map(len, rates.values())) + 2)
+    width, height = 2 * _PANEL_WIDTH + 20, _TOP + panel_height * -(-len(rates) // 2)
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
         'font-family="system-ui, sans-serif" font-size="13" fill="#1f2933">',
         f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>',
-        '<text x="20" y="28" font-size="16" font-weight="600">'
-        "Rows per second in shuffled batches of 256</text>",
+        f'<text x="20" y="28" font-size="16" font-weight="600">{title}</text>',
     ]
     for number, (workload, readers) in enumerate(rates.items()):
         row, column = divmod(number, 2)
-        lines += _panel(workload, readers, 20 + column * _PANEL_WIDTH, _TOP + row * _PANEL_HEIGHT)
+        lines += _panel(workload, readers, 20 + column * _PANEL_WIDTH, _TOP + row * panel_height)
     return "\n".join([*lines, "</svg>\n"])
 
 

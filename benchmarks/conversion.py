@@ -56,7 +56,7 @@ def our_run(source: str, dest: str, rows: int) -> tuple[float, float]:
     format_names()  # Imports are outside the clock, as they are for MindSpore.
     import_module("google.protobuf.message_factory")
     if source.endswith("csv"):
-        import_module("mindrecord.sources.csv_files")
+        import_module("mindrecord.sources.tables.csv_files")
         import_module("pyarrow").array([])  # This imports pandas, if it is installed.
     shutil.rmtree(dest, ignore_errors=True)
     start = time.perf_counter()

@@ -11,6 +11,7 @@ from typing import Any
 ROOT = Path(__file__).parent.parent
 OURS = Path(sys.executable)
 MINDSPORE = Path(os.environ.get("MINDSPORE_PYTHON", ROOT / ".venv-mindspore/bin/python"))
+BESIDE_MINDSPORE = ROOT / ".venv-projects/bin/python"
 PEERS = ROOT / ".venv-peers/bin/python"
 REPEATS = 3
 

@@ -89,7 +89,7 @@ def write_many(folder: str) -> None:
         out.write_batch(columns)
     # Every shard gets the same records, so the size at which one is full is known.
     size = (
-        import_module("mindrecord.storage.shard")
+        import_module("mindrecord.storage.shards.shard")
         .Shard(Path(folder, "one/data"))
         .header.stored_bytes
     )

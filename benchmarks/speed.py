@@ -4,10 +4,8 @@ import shutil
 from pathlib import Path
 
 from benchmarks import chart, peers
-from benchmarks.harness import MINDSPORE, OURS, PEERS, ROOT, best, call, print_table
+from benchmarks.harness import MINDSPORE, OURS, PEERS, best, call, print_table
 from benchmarks.workloads import ROWS, make_rows, time_read, time_write
-
-CHART = ROOT / "build" / "speed.svg"
 
 
 def main(scratch: Path) -> None:
@@ -38,9 +36,7 @@ def main(scratch: Path) -> None:
         | {peer: ROWS[workload] / s[peer] for peer in others[:-1]}
         for workload, s in seconds.items()
     }
-    CHART.parent.mkdir(exist_ok=True)
-    CHART.write_text(chart.draw(rates))
-    print(f"\nThe chart is in {CHART.relative_to(ROOT)}.")
+    chart.save("speed.svg", "Bare reads: rows per second in shuffled batches of 256", rates)
 
 
 def _measure(workload: str, folder: Path) -> dict[str, float]:

@@ -1,11 +1,8 @@
-"""Whole input pipelines and tokenizers, against MindSpore's best spelling of each."""
+"""Several spellings of a pipeline, against MindSpore's best one; and tokenizers."""
 
-import io
-import os
 import random
 import struct
 import time
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import MINDSPORE, OURS, best, call, print_table
-
-WORKERS = os.cpu_count() or 1
-MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
+from benchmarks.pipeline_workloads import MEAN, STD, loader, store_photos
 
 SPELLINGS = {
     "ImageNet": ["as written", "fused", "fused, CHW first", "fused, normalized in batches"],
@@ -35,7 +30,11 @@ def imagenet(ds: Any, folder: str, spelling: str) -> Any:
         "fused, CHW first": [*fused, chw, planar],
         "fused, normalized in batches": [*fused, chw],
     }[spelling]
-    data = ds.MindDataset(f"{folder}/photos.mindrecord").map(steps, "image").batch(64)
+    data = (
+        ds.MindDataset(f"{folder}/photos-stored/data.mindrecord", ["image", "label"])
+        .map(steps, "image")
+        .batch(64)
+    )
     return data.map(planar, "image") if spelling.endswith("in batches") else data
 
 
@@ -50,14 +49,15 @@ def mnist(ds: Any, folder: str, spelling: str) -> Any:
 
 
 def time_pipeline(package: str, name: str, folder: str, spelling: str) -> float:
-    ds = _import(package)
+    ds = loader(package)
+    _ = ds.MindDataset, ds.MnistDataset  # We load these on first use, and imports are not timed.
     started = time.perf_counter()
     return _time_epoch({"ImageNet": imagenet, "MNIST": mnist}[name](ds, folder, spelling), started)
 
 
 def time_tokenizer(package: str, name: str, folder: str, jieba: str) -> float:
     """Seconds from the first row on, which leaves out the loading of dictionaries."""
-    ds = _import(package)
+    ds = loader(package)
     text, file = ds.text, f"{folder}/{'chinese' if name.startswith('Jieba') else 'latin'}.txt"
     if name.startswith("Jieba"):
         paths = f"{jieba}/hmm_model.utf8", f"{jieba}/jieba.dict.utf8"
@@ -79,16 +79,6 @@ def time_tokenizer(package: str, name: str, folder: str, jieba: str) -> float:
     return time.perf_counter() - started
 
 
-def _import(package: str) -> Any:
-    for module in "vision", "text":
-        import_module(f"{package}.dataset.{module}")
-    ds = import_module(f"{package}.dataset")
-    if package == "mindrecord":  # It loads these on first use, and imports are not timed.
-        _ = import_module("cv2"), ds.MnistDataset, ds.TextFileDataset
-    ds.config.set_num_parallel_workers(WORKERS)
-    return ds
-
-
 def _time_epoch(data: Any, started: float) -> float:
     for _ in data.create_tuple_iterator(num_epochs=1, output_numpy=True):
         pass
@@ -99,27 +89,6 @@ def find_jieba() -> str | None:
     """The folder of Jieba's standard files, which the cjieba package carries."""
     spec = find_spec("cjieba")
     return str(Path(spec.origin).with_name("dict")) if spec and spec.origin else None
-
-
-def make_photos(folder: Path, count: int) -> None:
-    """JPEG files of ImageNet's usual size: 500 by 375 pixels, and about 100 kB."""
-    from PIL import Image
-
-    import mindrecord
-
-    generator, files = np.random.default_rng(0), []
-    for _ in range(32):
-        pixels = np.full((375, 500, 3), 128.0)
-        for side in 4, 16, 64, 256:  # Detail at every scale, as in a photograph.
-            layer = Image.fromarray(generator.integers(0, 256, (side, side, 3), np.uint8))
-            pixels += (np.asarray(layer.resize((500, 375))) - 128.0) / side**0.3
-        pixels += generator.normal(0, 5, (375, 500, 1))
-        files.append(io.BytesIO())
-        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(files[-1], "JPEG", quality=90)
-    schema = {"image": {"type": "bytes"}, "label": {"type": "int32"}}
-    with mindrecord.create(folder / "photos.mindrecord", schema) as out:
-        for row in range(count):
-            out.write({"image": files[row % len(files)].getvalue(), "label": row % 1000})
 
 
 def make_digits(folder: Path, count: int) -> None:
@@ -162,7 +131,7 @@ def make_texts(folder: Path, count: int, jieba: str | None) -> None:
 
 def main(scratch: Path, photos: int = 2000, digits: int = 60_000, lines: int = 20_000) -> None:
     jieba = call(MINDSPORE, find_jieba)
-    make_photos(scratch, photos)
+    store_photos(scratch, photos)
     make_digits(scratch, digits)
     make_texts(scratch, lines, jieba)
 
