@@ -6,8 +6,10 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from mindrecord import kernel
 from mindrecord.cli import main
-from mindrecord.format import kernel
+from mindrecord.pipeline import settings as loader_settings
+from mindrecord.storage.remote import client
 from tests.helpers import ROOT, unavailable
 
 settings.register_profile(
@@ -19,6 +21,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_config(monkeypatch):
+    """Each test starts unseeded, and what it sets ends with it."""
+    monkeypatch.setattr(loader_settings, "seed", None)
+    monkeypatch.setattr(loader_settings, "workers", 2)
+    monkeypatch.setattr(loader_settings, "prefetch", loader_settings.prefetch)
+
+
+@pytest.fixture(autouse=True)
+def no_real_store(request, monkeypatch):
+    """With no endpoint set, a client would ask AWS. Only the service tests have no network."""
+    if not request.node.get_closest_marker("services"):
+        monkeypatch.setattr(client, "_connect", lambda *_: pytest.fail("It seeks a real store."))
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +50,7 @@ def corpus():
 @pytest.fixture(params=["compiled", "twin"])
 def each_kernel(request, monkeypatch):
     try:
-        module = import_module(f"mindrecord.format.kernel.{request.param}")
+        module = import_module(f"mindrecord.kernel.{request.param}")
     except ImportError:
         unavailable("the kernel was not compiled")
     monkeypatch.setattr(kernel, "active", module)
@@ -55,7 +72,7 @@ def run():
 @pytest.fixture(scope="session")
 def mindspore():
     """Calls a function in MindSpore's environment: ``mindspore(function, *arguments)``."""
-    from tests.compat.peer import Peer
+    from tests.reference.peer import Peer
 
     python = os.environ.get("MINDSPORE_PYTHON", ROOT / ".venv-mindspore" / "bin" / "python")
     if not Path(python).exists():

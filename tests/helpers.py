@@ -1,4 +1,6 @@
 import os
+import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -73,3 +75,24 @@ def plain(value):
 def snapshot(folder):
     """Every visible file's bytes, by name."""
     return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+def least_peak(work):
+    """The most memory that ``work`` holds at once, in the better of two runs.
+
+    The whole process is traced, so one run may be charged for an import or for a table that grows.
+    """
+    peaks = []
+    for _ in range(2):
+        tracemalloc.start()
+        try:
+            work()
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+    return min(peaks)
+
+
+def blocks(page, language):
+    """The code in a page of the docs."""
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)

@@ -13,7 +13,8 @@ from tests.helpers import FIXTURES
 
 @pytest.mark.parametrize("command", [main, *commands().values()], ids=lambda command: command.name)
 def test_every_command_and_option_has_help(command):
-    options = [param for param in command.params if isinstance(param, click.Option)]
+    params = command.get_params(click.Context(command))
+    options = [param for param in params if isinstance(param, click.Option)]
     assert [item.name for item in [command, *options] if not (item.help or "").strip()] == []
 
 

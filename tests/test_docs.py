@@ -5,15 +5,12 @@ import shlex
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import mindrecord
-from tests.helpers import FIXTURES, ROOT
+from tests.helpers import FIXTURES, ROOT, blocks
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.fixture
@@ -34,7 +31,8 @@ def test_the_readme(clone, run, monkeypatch, capsys):
     printed = {}
     for program, *arguments in (command for block in others for command in block):
         assert program == "mindrecord"
-        printed[arguments[0]] = run(*arguments).stdout
+        if arguments[0] != "run":  # It would replace this process. tests/frameworks runs it.
+            printed[arguments[0]] = run(*arguments).stdout
     assert "star" in printed["head"]
     assert "heart" not in printed["head"]
     assert len(opened) == 1
@@ -48,14 +46,26 @@ def test_the_readme(clone, run, monkeypatch, capsys):
     assert "[7, 2, 9]" in row
 
 
-@pytest.mark.torch
 def test_the_loading_guide(clone):
     mindrecord.convert("fixtures/shapes", "out")
     names = {"mindrecord": mindrecord}
     for code in blocks("docs/loading.md", "python"):
         exec(code, names)
     assert len(names["labels"]) == 2
-    assert len(list(names["batches"])) == 1
+    assert len(list(names["batches"])) == 48 / 2 - 1
+
+
+def test_the_detection_recipe(clone):
+    Image.new("RGB", (80, 60)).save("photo.jpg")
+    Image.new("L", (80, 60), 7).save("mask.png")
+    exec(blocks("docs/training.md", "python")[2], names := {})
+    images, masks, boxes = next(iter(names["data"]))
+    assert (images.shape, masks.shape, boxes.shape) == (
+        (2, 512, 512, 3),
+        (2, 512, 512),
+        (2, 100, 4),
+    )
+    assert (masks == 7).all()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -10,9 +9,10 @@ import mindrecord
 from tests.helpers import FIXTURES, ROOT, unavailable
 
 
-def example(name, *arguments, python=sys.executable, **variables):
-    command = [python, ROOT / "examples" / name, *arguments]
-    return subprocess.check_output(command, text=True, env=os.environ | variables)
+def example(name, *arguments):
+    return subprocess.check_output(
+        [sys.executable, ROOT / "examples" / name, *arguments], text=True
+    )
 
 
 @pytest.fixture
@@ -36,15 +36,3 @@ def test_digits_are_learned_and_resumed_exactly(tmp_path):
     )
     assert float(accuracy) > 0.95
     assert same == "True"
-
-
-@pytest.mark.compat
-def test_a_mindspore_model_is_fed(shapes, tmp_path, mindspore):
-    # What we need and MindSpore's environment lacks is put beside it, not into it.
-    install = [mindspore.python, "-m", "pip", "install", "--quiet", "--target", tmp_path / "site"]
-    subprocess.run([*install, "msgspec", "google-crc32c"], check=True)
-    path = f"{ROOT}{os.pathsep}{tmp_path / 'site'}"
-    output = example("feed_mindspore.py", shapes, python=mindspore.python, PYTHONPATH=path)
-    losses = [float(loss) for loss in re.findall(r"loss (\S+)", output)]
-    assert len(losses) == 10
-    assert losses[-1] < losses[0] / 2

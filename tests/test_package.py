@@ -1,15 +1,17 @@
 """The package as a whole: what is installed, what is promised, and what an import costs."""
 
+import ast
 import configparser
 import inspect
 import subprocess
 import sys
 from enum import Enum
 from importlib import import_module
-from types import FunctionType
+from types import FunctionType, MethodType
 
 import pytest
 
+import mindrecord.dataset as ds
 from tests.helpers import ROOT
 
 PROMISED = ROOT / "tests" / "public_surface.txt"
@@ -23,6 +25,7 @@ PUBLIC = {
     "mindrecord.dtype": ["bool", "float", "int"],
 }
 NOT_CONSTRUCTED = {"BatchInfo", "Dataset", "Reader", "Writer"}
+PROTOCOLS = {"__iter__", "__len__", "__next__"}
 
 
 def signature(function):
@@ -32,17 +35,23 @@ def signature(function):
     return str(found.replace(parameters=bare, return_annotation=found.empty))
 
 
-def members(owner, seen):
+def constructor(kind):
+    """Python 3.10 would describe an inherited ``__new__``, where later ones take ``__init__``."""
+    return MethodType(kind.__init__, kind) if inspect.isfunction(kind.__init__) else kind
+
+
+def members(owner, seen, dunders=()):
     """Methods and properties. One that several classes inherit is listed once."""
     for name, member in inspect.getmembers(owner):
         item = getattr(member, "__func__", member)
-        if name[0] != "_" and isinstance(item, property | FunctionType) and item not in seen:
+        is_public = name[0] != "_" or name in dunders
+        if is_public and isinstance(item, property | FunctionType) and item not in seen:
             seen.add(item)
             yield name if isinstance(item, property) else name + signature(item)
 
 
 def base_first(name):
-    return name != "Dataset", name
+    return name != "Dataset", name.replace("IterSampler", "SamplerOfIterable")
 
 
 def surface():
@@ -55,13 +64,47 @@ def surface():
             elif issubclass(value, Enum):
                 yield f"{path}: {', '.join(value.__members__)}"
             else:
-                yield path if name in NOT_CONSTRUCTED else path + signature(value)
+                yield path if name in NOT_CONSTRUCTED else path + signature(constructor(value))
                 yield from (f"{path}.{member}" for member in members(value, seen))
+
+
+def returned_surface():
+    """The methods of what datasets return, whose classes have no public name."""
+    data = ds.NumpySlicesDataset([1])
+    iterators = {
+        "__iter__": iter(data),
+        "create_dict_iterator": data.create_dict_iterator(),
+        "create_tuple_iterator": data.create_tuple_iterator(),
+    }
+    returned = {maker: type(iterator) for maker, iterator in iterators.items()}
+    others = {"to_torch": outline_of_torch_dataset(), "profile": type(data.profile())}
+    for maker, kind in (returned | others).items():
+        for member in [*members(kind, set(), PROTOCOLS), *getattr(kind, "__match_args__", ())]:
+            yield f"mindrecord.dataset.Dataset.{maker}().{member}"
+
+
+def outline_of_torch_dataset():
+    """The class as its source defines it, without the base that only PyTorch has."""
+    module = ast.parse((ROOT / "mindrecord/frameworks/pytorch/dataset.py").read_text())
+    [definition] = (node for node in module.body if getattr(node, "name", "") == "TorchDataset")
+    definition.bases, namespace = [], {}
+    exec(f"from __future__ import annotations\n{ast.unparse(definition)}", namespace)
+    return namespace[definition.name]
 
 
 def test_the_public_surface_is_the_promised_one():
     """A line may be added to the list, or gain an optional argument. None may go."""
-    assert list(surface()) == PROMISED.read_text().splitlines()
+    assert [*surface(), *returned_surface()] == PROMISED.read_text().splitlines()
+
+
+@pytest.mark.parametrize("module", ["mindrecord", "mindrecord.dataset"])
+def test_lazy_names_behave_as_ordinary_ones(module):
+    package, starred = import_module(module), {}
+    exec(f"from {module} import *", starred)
+    assert not starred.keys() & {"open", "zip"}
+    assert {*package.__all__, *PUBLIC[module]} <= set(dir(package))
+    assert all(hasattr(package, name) for name in dir(package))
+    assert not hasattr(package, "misspelt")
 
 
 def test_every_package_is_listed():
@@ -87,11 +130,12 @@ def test_every_package_is_listed():
         ("import mindrecord; mindrecord.open, mindrecord.FileWriter", set()),
         ("from mindrecord.dataset import MindDataset, text, transforms, vision", set()),
         ("import mindrecord.cli.commands.count", set()),
+        ("from mindrecord.cli import main; main(['-h'], standalone_mode=False)", set()),
+        ("from mindrecord.cli import main; main(['convert', '-h'], standalone_mode=False)", set()),
     ],
 )
 def test_heavy_packages_load_only_when_needed(code, absent):
     heavy = {"pyarrow", "google.protobuf", "PIL", "cv2", "torch", "ray", "cryptography", *absent}
     listing = f"{code}; import sys; print(*sys.modules)"
-    assert not heavy & set(
-        subprocess.check_output([sys.executable, "-c", listing], text=True).split()
-    )
+    printed = subprocess.check_output([sys.executable, "-c", listing], text=True)
+    assert not heavy & set(printed.splitlines()[-1].split())

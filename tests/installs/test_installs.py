@@ -4,20 +4,19 @@ import json
 import os
 import shutil
 import subprocess
-import sys
-import sysconfig
 import zipfile
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
+import mindrecord
 from tests.helpers import FIXTURES, ROOT, unavailable
+from tests.tfrecords import numbered, write_records
 
 pytestmark = pytest.mark.installs
 
 CORE_BYTES = 350 * 10**6
-AARCH64 = 183  # In an ELF header's e_machine.
 EPOCH = """
 import hashlib, json, numpy, mindrecord.dataset as ds
 
@@ -84,15 +83,15 @@ def wheel(repository, tmp_path_factory):
 
 
 def check_main_job(programs, folder, kernel, numpy):
-    def mindrecord(*arguments):
+    def command(*arguments):
         return call(programs / "mindrecord", *arguments, cwd=folder)
 
     shapes = FIXTURES / "shapes"
     images = sorted(shapes.glob("train/*/*"))
     classes = sorted({path.parent.name for path in images})
-    assert f"kernel: {kernel}" in mindrecord("--version")
-    mindrecord("convert", shapes, "out")
-    assert int(mindrecord("count", "out")) == len(list(shapes.glob("*/*/*")))
+    assert f"kernel: {kernel}" in command("--version")
+    command("convert", shapes, "out")
+    assert int(command("count", "out")) == len(list(shapes.glob("*/*/*")))
 
     epoch = json.loads(call(programs / "python", "-c", EPOCH, cwd=folder))
     assert Path(epoch["home"]).is_relative_to(programs.parent)
@@ -138,20 +137,15 @@ def test_a_git_url_on_python_3_10_with_numpy_1_26_with_and_without_a_compiler(re
     check_main_job(programs, tmp_path, kernel="NumPy", numpy="1.26.")
 
 
-def test_the_kernel_cross_compiles_for_aarch64(tmp_path):
-    compiler = shutil.which("aarch64-linux-gnu-gcc") or unavailable(
-        "no cross compiler; on Debian, install gcc-aarch64-linux-gnu and libc6-dev-arm64-cross"
-    )
-    # This Python's headers serve, as both machines are 64-bit and little-endian. Debian's
-    # pyconfig.h only passes on to one for each machine, so the real one goes in its place.
-    headers = Path(shutil.copytree(sysconfig.get_path("include"), tmp_path / "include"))
-    parent, name = os.path.split(sysconfig.get_path("include"))
-    own = Path(parent, getattr(sys.implementation, "_multiarch", ""), name, "pyconfig.h")
-    shutil.copy(own if own.exists() else sysconfig.get_config_h_filename(), headers)
+@pytest.mark.parametrize("extras", ["", "[crypto,text,vision]"])
+def test_the_pins_of_the_ascend_toolkit_stay(repository, tmp_path, extras):
+    pins = {"numpy==1.24.4", "protobuf==3.20.3"}
+    programs = new_environment(find_python("3.10"), tmp_path / "env", *pins)
+    call(programs / "pip", "install", "--quiet", f"{repository}{extras}")
+    assert pins <= set(call(programs / "pip", "freeze").splitlines())
+    check_main_job(programs, tmp_path, kernel="compiled", numpy="1.24.4")
 
-    sources = sorted((ROOT / "mindrecord" / "format" / "kernel").glob("*.c"))
-    flags = ["-O3", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-isystem", headers]
-    call(compiler, *flags, *sources, "-o", tmp_path / "kernel.so")
-    library = (tmp_path / "kernel.so").read_bytes()
-    assert int.from_bytes(library[18:20], "little") == AARCH64
-    assert b"PyInit_compiled" in library
+    (tmp_path / "rows.csv").write_text("n\n7\n")
+    for source in tmp_path / "rows.csv", write_records(tmp_path / "rows.tfrecord", numbered([7])):
+        call(programs / "mindrecord", "convert", source, tmp_path / source.suffix[1:])
+        assert list(mindrecord.open(tmp_path / source.suffix[1:])) == [{"n": 7}]

@@ -92,6 +92,7 @@ class Server:
             "s3.config": self._folder / "s3.json",
             "s3.localSocket": self._folder / "s3.sock",
             "s3.port.iceberg": 0,
+            "s3.domainName": "localhost",
         }
         command = ["weed", "server", *(f"-{name}={value}" for name, value in options.items())]
         with (self._folder / "log").open("ab") as log:

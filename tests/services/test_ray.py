@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 from pathlib import Path
@@ -30,7 +31,9 @@ def read_by_mindspore(path):
 def test_convert_on_ray_gives_the_bytes_of_a_plain_run(ray, run, tmp_path, monkeypatch):
     run("convert", FIXTURES / "shapes", tmp_path / "plain", "--shards", 3)
     monkeypatch.chdir(tmp_path)  # The workers are elsewhere, so relative paths must still hold.
-    monkeypatch.setattr("mindrecord.converters.tasks.Draft", None)  # Only they can write now.
+    monkeypatch.setattr(
+        "mindrecord.converters.tasks.write_source", None
+    )  # Only they can write now.
     run("convert", os.path.relpath(FIXTURES / "shapes"), "ray", "--shards", 3, "--ray")
     assert snapshot("ray") == snapshot("plain")
     assert not list(Path("ray").glob(".*"))
@@ -41,6 +44,73 @@ def test_convert_on_ray_to_a_store(ray, url):
     images = [path.read_bytes() for path in sorted(FIXTURES.glob("shapes/train/*/*"))]
     assert counts["train"] == len(images)
     assert [row["image"] for row in mindrecord.open(url, "train")] == images
+
+
+def tables(folder, suffix):
+    """Six files of one table, in the last of which a column changes its type."""
+    folder.mkdir()
+    for number in range(6):
+        value = 0.5 if number == 5 else 1
+        lines = (json.dumps({"n": 10 * number + n, "value": value}) + "\n" for n in range(10))
+        (path := folder / f"part-{number}.jsonl").write_text("".join(lines))
+        if suffix != ".jsonl":
+            mindrecord.convert(path, folder.parent / str(number))
+            mindrecord.export(folder.parent / str(number), path.with_suffix(".tfrecord.gz"))
+            path.unlink()
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("suffix", "reading"),
+    [
+        (".jsonl", "mindrecord.sources.tables.text_files.TextFile._read_pieces"),
+        (".tfrecord.gz", "mindrecord.sources.tfrecord.framing.RecordFile._walk"),
+    ],
+)
+def test_the_driver_reads_no_rows(ray, tmp_path, monkeypatch, suffix, reading):
+    source = tables(tmp_path / "raw", suffix)
+    if suffix != ".jsonl":  # A feature has one kind.
+        (source / f"part-5{suffix}").unlink()
+    mindrecord.convert(source, tmp_path / "plain", shards=5)
+    monkeypatch.setattr(reading, None)
+    mindrecord.convert(source, tmp_path / "ray", shards=5, ray=True)
+    assert snapshot(tmp_path / "ray") == snapshot(tmp_path / "plain")
+
+
+def test_a_tasks_warning_reaches_the_user(ray, run, tmp_path):
+    (tmp_path / "a.csv").write_text("Sales\nid,n\n1,2\n3,4\n")
+    assert (
+        "header is on line 2" in run("convert", tmp_path / "a.csv", tmp_path / "o", "--ray").stderr
+    )
+
+
+def test_shuffled_tasks_do_not_read_the_source_again(ray, on_ray, tmp_path, monkeypatch):
+    def without_the_source(*arguments, run=on_ray.run_on_ray):
+        for path in source.iterdir():
+            path.write_text("")
+        return run(*arguments)
+
+    source = tables(tmp_path / "raw", ".jsonl")
+    mindrecord.convert(source, tmp_path / "plain", shards=3, shuffle=1)
+    monkeypatch.setattr("mindrecord.converters.ray_tasks.run_on_ray", without_the_source)
+    mindrecord.convert(source, tmp_path / "ray", shards=3, shuffle=1, ray=True)
+    assert snapshot(tmp_path / "ray") == snapshot(tmp_path / "plain")
+    assert not any(path.read_text() for path in source.iterdir())
+
+
+@pytest.mark.parametrize("private", ["raw", "out"])
+def test_a_path_that_the_workers_lack_stops_the_run_at_the_start(
+    ray, tmp_path, monkeypatch, private
+):
+    tables(tmp_path / "raw", ".jsonl")
+    monkeypatch.chdir(tmp_path)  # Each process has its own /proc/self/cwd.
+    paths = (
+        Path("/proc/self/cwd" if name == private else tmp_path, name) for name in ("raw", "out")
+    )
+    monkeypatch.setattr("mindrecord.converters.conversion.open_raw", None)
+    with pytest.raises(DataError, match=r"node 127\.0\.0\.1 does not see the same /proc/self/cwd"):
+        mindrecord.convert(*paths, ray=True)
+    assert os.listdir(tmp_path) == ["raw"]
 
 
 def dying(graves, lives):

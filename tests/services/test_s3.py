@@ -13,8 +13,9 @@ import mindrecord
 import mindrecord.dataset as ds
 from mindrecord import DataError
 from mindrecord.storage.remote import store
-from mindrecord.storage.remote.staging import upload_datasets
+from mindrecord.storage.remote.uploading import upload_datasets
 from tests.helpers import FIXTURES, make_rows, plain, snapshot, write, write_shards
+from tests.services.conftest import KEY, SECRET
 
 pytestmark = pytest.mark.services
 
@@ -116,7 +117,7 @@ def test_an_epoch_through_a_small_cache_fetches_each_shard_about_once(
     url, local, fetched, monkeypatch, tmp_path
 ):
     # Real shards dwarf the read-ahead, so it shrinks with these.
-    monkeypatch.setattr("mindrecord.dataset._run.Pace._ROWS", 1)
+    monkeypatch.setattr("mindrecord.pipeline.executor.sizing._MOST_ROWS", 1)
     limit = limit_cache(monkeypatch, local, 4)
     rows = list(epoch(url))
     assert by_label(rows) == by_label(epoch(local))
@@ -187,24 +188,74 @@ KILLED_UPLOAD = """
 import os, sys, mindrecord
 from mindrecord.storage.remote import store
 
-def upload(path, url, upload=store.upload):
-    upload(path, url)
-    if url.name == "train.mindrecord1":
+def step(source, url, step=getattr(store, sys.argv[3])):
+    step(source, url)
+    if "train.mindrecord1" in url.name:
         os.kill(os.getpid(), 9)
 
-store.upload = upload
-mindrecord.convert(*sys.argv[1:], shards=3, overwrite=True)
+setattr(store, sys.argv[3], step)
+mindrecord.convert(*sys.argv[1:3], shards=3, overwrite=True)
 """
 
 
-def test_a_killed_overwrite_does_not_open_and_can_be_run_again(url, run):
-    counts = mindrecord.convert(FIXTURES / "shapes", url, shards=3, shuffle=1)
-    killed = subprocess.run([sys.executable, "-c", KILLED_UPLOAD, FIXTURES / "shapes", url])
+def kill_upload(url, step):
+    killed = subprocess.run([sys.executable, "-c", KILLED_UPLOAD, FIXTURES / "shapes", url, step])
     assert killed.returncode == -signal.SIGKILL
+
+
+def test_a_killed_first_upload_does_not_open_and_resumes(server, url, run, tmp_path):
+    kill_upload(url, "upload")
     for location in url, f"{url}/train.mindrecord1":
         assert "was interrupted" in run("count", location, status=1).output
-    run("convert", FIXTURES / "shapes", url, "--shards", 2)
-    assert int(run("count", url).stdout) == sum(counts.values())
+    mindrecord.convert(FIXTURES / "shapes", tmp_path / "out", shards=3)
+    mindrecord.convert(FIXTURES / "shapes", url, shards=3, resume=True)
+    assert stored(server, url) == snapshot(tmp_path / "out")
+
+
+@pytest.mark.parametrize(("step", "left"), [("upload", "old"), ("copy", "new")])
+def test_a_killed_overwrite_leaves_one_whole_version(server, url, run, tmp_path, step, left):
+    for dest in url, tmp_path / "old":
+        mindrecord.convert(FIXTURES / "shapes", dest, shards=4, shuffle=1)
+    mindrecord.convert(FIXTURES / "shapes", tmp_path / "new", shards=3)
+    kill_upload(url, step)
+    for split in "train", "val":
+        assert plain(mindrecord.open(url, split)) == plain(mindrecord.open(tmp_path / left, split))
+    run("verify", url)
+    run("convert", FIXTURES / "shapes", url, "--shards", 3, "--overwrite", "--resume")
+    assert stored(server, url) == snapshot(tmp_path / "new")
+
+
+RENEWING_WORKER = """
+import multiprocessing, sys, mindrecord
+
+data = mindrecord.open(sys.argv[1])
+worker = multiprocessing.get_context("fork").Process(
+    target=lambda: print(data.take(range(len(data)))["label"].sum(), flush=True), daemon=True
+)
+worker.start()
+worker.join()
+sys.exit(worker.exitcode)
+"""
+# Its keys are always about to expire. It notes the command line of the process that asked.
+KEY_SERVICE = f"""#!/bin/sh
+echo "$(tr -d '\\0\\n' < /proc/$PPID/cmdline)" >> "$(dirname "$0")/askers"
+echo '{{"Version": 1, "AccessKeyId": "{KEY}", "SecretAccessKey": "{SECRET}",'
+echo "\\"Expiration\\": \\"$(date -u -d '+2 seconds' +%FT%TZ)\\"}}"
+"""
+
+
+def test_a_forked_worker_renews_its_keys_in_a_process_that_no_fork_has_touched(
+    url, local, tmp_path
+):
+    (service := tmp_path / "keys").write_text(KEY_SERVICE)
+    service.chmod(0o700)
+    (tmp_path / "config").write_text(f"[default]\ncredential_process = exec {service}\n")
+    environment = os.environ | {"AWS_CONFIG_FILE": str(tmp_path / "config")}
+    del environment["AWS_ACCESS_KEY_ID"], environment["AWS_SECRET_ACCESS_KEY"]
+    command = [sys.executable, "-c", RENEWING_WORKER, url]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert result.stdout == f"{sum(range(ROWS))}\n", result.stderr
+    assert "serve()" in (tmp_path / "askers").read_text().splitlines()[-1]
 
 
 def test_wrong_keys_fail_at_once(url, local):
