@@ -21,8 +21,9 @@ def commands():
 
 def options(command):
     """Each option's flags and description, as --help has them."""
-    shown = [p for p in command.params if isinstance(p, click.Option) and not p.hidden]
-    return [option.get_help_record(click.Context(command)) for option in shown]
+    context = click.Context(command, help_option_names=[])
+    shown = [p for p in command.get_params(context) if isinstance(p, click.Option) and not p.hidden]
+    return [option.get_help_record(context) for option in shown]
 
 
 def prose(text):
@@ -47,7 +48,8 @@ def reference():
         if own := [record for record in options(command) if record not in shared]:
             blocks.append(table(own))
         flags = [f"`{record[0].split()[0]}`" for record in options(command) if record in shared]
-        blocks.append(f"[Shared options](#shared-options): {', '.join(flags)}.")
+        if flags:
+            blocks.append(f"[Shared options](#shared-options): {', '.join(flags)}.")
     return "\n\n".join([*blocks, "### Shared options", table(shared)]) + "\n"
 
 
