@@ -73,7 +73,7 @@ $(BIN)/uv: | .venv/installed
 .venv-oldest/installed: setup.cfg setup.py $(KERNEL) | $(BIN)/uv
 	$(CONDA) --prefix $(CURDIR)/$(@D) python=3.10
 	$(BIN)/uv pip install --quiet --python $(@D) --resolution lowest-direct \
-		--editable ".[crypto,text,vision]"
+		--editable ".[bfloat16,crypto,text,vision]"
 	$(BIN)/uv pip install --quiet --python $(@D) --editable ".[test]"
 	touch $@
 

@@ -12,6 +12,19 @@ VERSION = 2
 _MARK = '{"mindrecord":'
 
 
+class TokenizerRecord(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The tokenizer that made a field."""
+
+    field: str
+    #: The name of its file, or of its model on the hub.
+    name: str
+    #: Of its vocabulary. Where two digests are equal, an id means the same token in both.
+    digest: str
+    vocabulary_size: int
+    #: The token that ends each row.
+    eos: str | None = None
+
+
 class Metadata(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     description: str = ""
     #: For a label field, its class names by number.
@@ -23,6 +36,7 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     pixels: dict[str, tuple[int, ...]] = {}
     #: By source format, whatever else an exact export needs.
     origin: dict[str, Any] = {}
+    tokenizer: TokenizerRecord | None = None
 
     @property
     def shape_fields(self) -> dict[str, str]:
