@@ -113,6 +113,7 @@ class MindDataset(SourceDataset):
             dealing=Dealing.BLOCK if by_block else Dealing.STRIDE,
             columns=columns,
             classes=[(name, number) for number, name in enumerate(named) if name],
+            tokenizer=stored.metadata.tokenizer,
             padding=padding,
             is_mindrecord=True,
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mindrecord.errors import UsageError
 from mindrecord.format.batch import Ints
+from mindrecord.format.metadata import TokenizerRecord
 from mindrecord.format.permutation import derive_key
 from mindrecord.pipeline.chunks import PIECE_BYTES
 from mindrecord.pipeline.context import running
@@ -126,6 +127,11 @@ class Stage(ABC):
     @property
     def classes(self) -> Classes:
         return self.inputs[0].classes if self.inputs else ()
+
+    @property
+    def tokenizer(self) -> TokenizerRecord | None:
+        """The one that made its sources' tokens, if they say."""
+        return next(filter(None, (stage.tokenizer for stage in self.inputs)), None)
 
     @property
     def endless(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array, Budget, Ints, row_count
+from mindrecord.format.metadata import TokenizerRecord
 from mindrecord.format.schema import check_columns
 from mindrecord.pipeline import settings
 from mindrecord.pipeline.cache import RowCache
@@ -57,6 +58,7 @@ class Read(Sampled, Origin):
         *,
         columns: tuple[str, ...] | None = None,
         classes: Classes = (),
+        tokenizer: TokenizerRecord | None = None,
         padding: int = 0,
         is_mindrecord: bool = False,
     ) -> None:
@@ -64,6 +66,7 @@ class Read(Sampled, Origin):
         self.placement = Placement(Runs.IN_PARENT if source.is_stateful else Runs.ANYWHERE, workers)
         self.source, self._cache, self._columns = source, cache, columns
         self._classes, self.padding, self._is_mindrecord = classes, padding, is_mindrecord
+        self._tokenizer = tokenizer
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -72,6 +75,10 @@ class Read(Sampled, Origin):
     @property
     def classes(self) -> Classes:
         return self._classes
+
+    @property
+    def tokenizer(self) -> TokenizerRecord | None:
+        return self._tokenizer if self._tokenizer and self._tokenizer.field in self.names else None
 
     def describe(self) -> Description:
         return describe("source", samplers=self.describe_samplers(), columns=self.names)
