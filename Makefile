@@ -4,13 +4,15 @@ KERNEL := $(wildcard mindrecord/kernel/*.[ch])
 # The reference and the peers are never dependencies, so each has an environment of its own.
 REFERENCES := .venv-mindspore/installed .venv-tensorflow/installed
 TRAINERS := accelerate==1.16.0 dill lightning==2.6.6 torchdata==0.11.0
+# `transformers` pins the older one. Each is installed alone in a folder, to go on PYTHONPATH.
+TOKENIZERS := .venv-tokenizers-0.23.3 .venv-tokenizers-1.0.1
 
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 CONDA := micromamba create --quiet --yes --channel conda-forge
 AARCH64 := qemu-aarch64 -L /usr/aarch64-linux-gnu .venv-aarch64/bin/python
 
-.PHONY: demo test test-oldest test-newest test-aarch64 test-torch test-compat test-services \
-	test-installs test-mounts fuzz lint bench clean
+.PHONY: demo test test-oldest test-newest test-aarch64 test-hub test-torch test-compat \
+	test-services test-installs test-mounts fuzz lint bench clean
 
 demo: .venv/installed
 	$(BIN)/mindrecord convert fixtures/shapes build/demo --overwrite
@@ -25,6 +27,12 @@ test-oldest test-newest: test-%: .venv-%/installed
 
 test-aarch64: .venv-aarch64/installed
 	$(AARCH64) -m pytest tests/kernel
+
+test-hub: .venv/installed $(TOKENIZERS:=/installed)
+	for version in $(TOKENIZERS); do \
+		PYTHONPATH=$(CURDIR)/$$version $(BIN)/pytest -m "hub or not hub" \
+			tests/converters/test_*tokeniz*.py || exit; \
+	done
 
 test-torch: .venv/installed
 	$(BIN)/pip install --quiet torch==2.13.0 scikit-learn $(TRAINERS)
@@ -109,6 +117,10 @@ PACKAGES_peers := pylance==15.0.0 array-record==0.10.0 pyarrow==27.0.0 torch==2.
 		sentencepiece tiktoken tokenizers transformers datasets deprecated tensorboardX setproctitle
 	.venv-projects/bin/pip install --quiet --no-deps mindcv==0.3.0 mindyolo==0.5.0 \
 		mindformers==2.1.0 mindpet==1.0.4
+	touch $@
+
+.venv-tokenizers-%/installed: | .venv/installed
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(@D) tokenizers==$*
 	touch $@
 
 .venv-%/installed:

@@ -12,6 +12,8 @@ from mindrecord.converters.casting import with_schema
 from mindrecord.converters.recoding import Recoding
 from mindrecord.converters.schema_file import load_schema
 from mindrecord.converters.shuffling import Shuffled
+from mindrecord.converters.tasks import Runner
+from mindrecord.converters.tokenizing import tokenizing_of
 from mindrecord.converters.writing import Outcome, estimate_datasets, work_folder, write_datasets
 from mindrecord.errors import DataError, Message, UsageError, keyword, warn
 from mindrecord.sources.account import Account
@@ -24,6 +26,7 @@ from mindrecord.storage.remote.uploading import check_writable
 from mindrecord.storage.scratch import scratch_folder
 from mindrecord.storage.shards.discovery import PathLike
 from mindrecord.storage.source import Progress, RandomAccessSource, Source, ignore
+from mindrecord.storage.system import core_count
 from mindrecord.storage.urls import is_url
 
 
@@ -50,6 +53,11 @@ def convert(
     encode: Literal["png", "raw", "jpeg"] | None = None,
     quality: int | None = None,
     max_side: int | None = None,
+    tokenizer: PathLike | None = None,
+    text_column: str | None = None,
+    eos: str | None = None,
+    template: bool = True,
+    parse_special: bool = False,
     schema: PathLike | Mapping[str, Any] | None = None,
     on_error: Literal["stop", "skip"] = "stop",
     overwrite: bool = False,
@@ -75,6 +83,12 @@ def convert(
         encode: How to store images. By default files keep their bytes, and pixels become PNG.
         quality: For ``encode="jpeg"``, from 1 to 100.
         max_side: Shrink images whose longer side has more pixels than this.
+        tokenizer: Store ``input_ids`` in place of the text. A ``tokenizer.json``, a SentencePiece
+            model, a folder with either, or the name of a model on the Hugging Face hub.
+        text_column: The column to tokenize; by default ``text``, or else the only one of text.
+        eos: A token of the vocabulary, to end each row with.
+        template: Whether to add the tokens that the tokenizer puts around a text, such as BOS.
+        parse_special: Whether text that spells a special token becomes that token.
         schema: A schema file or a dict, which chooses the columns, their types and the index.
         on_error: With "skip", bad items are left out, and listed in ``dest/<split>.skipped.txt``.
         overwrite: Whether to replace existing datasets.
@@ -97,6 +111,9 @@ def convert(
     if Path(dest).is_file():
         raise UsageError(f"{dest} is a file. The destination is a folder.")
     recoding = Recoding(encode, quality, max_side)
+    if workers is not None:
+        check.integer(keyword("workers"), workers, 1)
+    tokenizing = tokenizing_of(tokenizer, text_column, eos, template, parse_special)
     wanted = None if schema is None else load_schema(schema)
     splits = [split] if isinstance(split, str) else split or ()
     bad: list[DataError] = []
@@ -106,11 +123,13 @@ def convert(
         check_writable(parse_url(dest))
     scratch = None if dry_run else work_folder(dest)
     offered: dict[str, Any] = {"wanted": wanted and wanted.schema, "on_error": note_bad}
-    runner = None
+    runner: Runner | None = None
     if ray and scratch:
         from mindrecord.converters.ray_tasks import check_shared, map_on_ray, run_on_ray
 
         runner, offered["mapper"] = run_on_ray, map_on_ray
+        if tokenizing:
+            runner = tokenizing.counting_losses(runner)
         if is_url(source):
             check_shared(work_folder(source))
             check_shared(scratch)
@@ -120,7 +139,7 @@ def convert(
 
     with (
         open_raw(source, format, options, splits, scratch, **offered) as raw,
-        ExitStack() as spools,
+        ExitStack() as cleanup,
     ):
         path, found, opened = raw.path, raw.format, raw.splits
         _refuse_class_folder(Path(dest), path, opened)
@@ -129,17 +148,27 @@ def convert(
             if shuffle is not None and not dry_run:
                 if not isinstance(rows, RandomAccessSource):
                     rows = random_access(
-                        rows, note_bad, spools.enter_context(scratch_folder(scratch))
+                        rows, note_bad, cleanup.enter_context(scratch_folder(scratch))
                     )
                 rows = Shuffled(rows, shuffle)
             if wanted:
                 rows = with_schema(rows, wanted, name)
-            sources[name + SUFFIX] = recoding.apply(rows)
+            rows = recoding.apply(rows)
+            if tokenizing:
+                rows = tokenizing.apply(rows, opened[name].metadata, name)
+            sources[name + SUFFIX] = rows
 
         if dry_run:
             outcomes = estimate_datasets(dest, sources, shards, shard_size, overwrite)
         else:
-            settings = {"format": found.name, "split": list(opened), "shuffle": shuffle}
+            settings: dict[str, Any] = {
+                "format": found.name,
+                "split": list(opened),
+                "shuffle": shuffle,
+            }
+            if tokenizing:
+                settings |= tokenizing.settings
+                cleanup.enter_context(tokenizing.on_threads(workers or core_count()))
             with _progress_bar(opened, progress) as advance:
                 outcomes = write_datasets(
                     dest,
@@ -161,6 +190,8 @@ def convert(
             warn(f"{name} has no rows.")
         if outcome.report:
             warn(f"Bad items left out: {outcome.skipped:,}. {dest}/{outcome.report} lists them.")
+    if tokenizing:
+        tokenizing.warn_of_losses()
     return Converted(found.name, dict(zip(opened, outcomes.values(), strict=True)), raw.account)
 
 

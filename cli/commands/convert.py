@@ -33,6 +33,26 @@ from mindrecord.sources.folders import legible
 )
 @click.option("--max-side", type=int, metavar="PIXELS", help="Shrink larger images to this.")
 @click.option(
+    "--tokenizer",
+    metavar="FILE|NAME",
+    help="Store input_ids in place of the text. A tokenizer.json, a SentencePiece model, a folder "
+    "with either, or a model on the Hugging Face hub.",
+)
+@click.option(
+    "--text-column",
+    metavar="NAME",
+    help="The column to tokenize.  [default: text, or the only one]",
+)
+@click.option("--eos", metavar="TOKEN", help="End each row with this token.")
+@click.option(
+    "--template/--no-template",
+    default=True,
+    help="Whether to add the tokenizer's own tokens, such as BOS or [CLS].  [default: template]",
+)
+@click.option(
+    "--parse-special", is_flag=True, help="Turn text that spells a special token into that token."
+)
+@click.option(
     "--schema",
     metavar="FILE",
     help="Choose columns, types and index fields: the output of `mindrecord schema`, edited.",

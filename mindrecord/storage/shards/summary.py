@@ -1,9 +1,11 @@
-"""What a dataset's headers say about it. No record is read."""
+"""What a dataset's headers say about it, and how many tokens it has."""
 
 from typing import Any
 
 from mindrecord.format.header import Blueprint
+from mindrecord.format.metadata import TokenizerRecord
 from mindrecord.format.missing import flags_of
+from mindrecord.storage.shards.lengths import array_lengths
 from mindrecord.storage.shards.shardset import ShardSet
 
 _CLASSES_SHOWN = 10
@@ -37,6 +39,18 @@ def summarise(shards: ShardSet) -> dict[str, Any]:
     }
 
 
+def tokenizer_of(blueprint: Blueprint) -> TokenizerRecord | None:
+    """The dataset's tokenizer, if the field that it made is still there."""
+    record = blueprint.metadata.tokenizer
+    field = record and blueprint.schema.fields.get(record.field)
+    return record if field and field.shape else None
+
+
+def count_tokens(shards: ShardSet, field: str) -> int:
+    """From the data, so that it holds after an append or a merge."""
+    return sum(int(array_lengths(shards, field, rows).sum()) for rows in shards.runs())
+
+
 def headline(shards: ShardSet) -> str:
     headers = [shard.header for shard in shards.shards]
     facts = [
@@ -58,6 +72,8 @@ def field_notes(blueprint: Blueprint, name: str) -> str:
         notes.append(f"missing where {flag} is 1")
     if pixels := metadata.pixels.get(name):
         notes.append(f"uint8 pixels {list(pixels)}")
+    if (tokenizer := tokenizer_of(blueprint)) and tokenizer.field == name:
+        notes.append(f"tokens of {tokenizer.name}")
     if classes := metadata.classes.get(name):
         shown = classes[:_CLASSES_SHOWN] + ["..."] * (len(classes) > _CLASSES_SHOWN)
         notes.append(f"{plural(len(classes), 'class')}: {', '.join(shown)}")
