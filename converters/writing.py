@@ -163,9 +163,10 @@ def _journal_folder(transaction: Transaction, names: Sequence[str]) -> Path:
 
 def _facts(sources: Mapping[str, Source], tasks: Sequence[Task]) -> dict[str, str]:
     """These must stay as earlier releases wrote them, reprs included, or their work is refused."""
+    blueprints = repr(list(map(blueprint_of, sources.values())))
     return {
         "the source": repr({name: source.fingerprint() for name, source in sources.items()}),
-        "the schema": digest(repr(list(map(blueprint_of, sources.values()))).encode()),
+        "the schema": digest(blueprints.replace(", tokenizer=None)", ")").encode()),
         "the division into shards": digest(repr(tasks).encode()),
     }
 
