@@ -69,10 +69,15 @@ def _flag(by_format: Mapping[str, "Option"]) -> click.Option:
 
 
 def _help(by_format: Mapping[str, "Option"]) -> str:
+    from mindrecord.sources.formats import format_names
+
     formats_by_text: dict[str, list[str]] = {}
     for format, option in by_format.items():
         formats_by_text.setdefault(option.help, []).append(format)
-    return " ".join(f"For {', '.join(names)}: {text}" for text, names in formats_by_text.items())
+    return " ".join(
+        f"For {'any format' if names == format_names() else ', '.join(names)}: {text}"
+        for text, names in formats_by_text.items()
+    )
 
 
 def _as_dict(_: Any, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:

@@ -35,8 +35,10 @@ def _parse_value(labels: Labels, text: str) -> Any:
     field = labels.field
     if field.type == "string":
         return text
+    if field.type == "bool" and text.strip().lower() in ("true", "false"):
+        return text.strip().lower() == "true"
     try:
-        number = int(text) if field.type.startswith("int") else float(text)
+        number = float(text) if field.is_float else int(text)
     except ValueError:
         return text.strip()
     named = labels.numbers(text)

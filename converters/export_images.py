@@ -11,6 +11,8 @@ from mindrecord.converters.png import encode_png
 from mindrecord.errors import DataError, Message, UsageError, keyword, warn
 from mindrecord.format.header import Blueprint
 from mindrecord.format.label_names import Use, label_names
+from mindrecord.format.missing import missing_rows
+from mindrecord.format.schema import INTEGER_TYPES
 from mindrecord.sources.folders import is_image, is_litter
 from mindrecord.sources.images.image_files import NO_LABEL
 from mindrecord.sources.images.label_files import CLASSES_FILE, LabelMap
@@ -40,12 +42,14 @@ def write_image_folder(
     digits = len(str(len(shards)))
     for rows in shards.runs():
         batch = shards.read(rows, used)
+        if (missing := missing_rows(batch[image], blueprint.value_fields[image])).any():
+            raise DataError(f"Row {rows[missing.argmax()]}: {image} is missing.")
         images = encode_png(batch[image]) if image in blueprint.metadata.pixels else batch[image]
         folders = map(classes.folder, batch[label].tolist()) if label else [path] * len(rows)
         names = batch[name] if name else [""] * len(rows)
         for row, content, folder, stored in zip(rows, images, folders, names, strict=True):
             number = f"{row:0{digits}}"
-            stem, suffix = _file_name(stored, content)
+            stem, suffix = _file_name(stored or "", content)
             if suffix is None:
                 raise DataError(f"Row {row}: {image} is in no image format that is known here.")
             _write_new(folder, stem or number, number, suffix, content)
@@ -67,7 +71,8 @@ class _Classes:
             if name:
                 self.folder(label)
 
-    def folder(self, label: int | str) -> Path:
+    def folder(self, label: int | str | None) -> Path:
+        label = NO_LABEL if label is None else label
         if label not in self._folders:
             wanted = _safe(self._title(label)) or "_"
             for attempt in count(1):
@@ -117,9 +122,7 @@ def _choose_fields(blueprint: Blueprint) -> tuple[str, str | None, str | None]:
                 ".",
             )
         )
-    label = first(
-        [*label_names(Use.EXPORT), *blueprint.metadata.classes], "int32", "int64", "string"
-    )
+    label = first([*label_names(Use.EXPORT), *blueprint.metadata.classes], *INTEGER_TYPES, "string")
     return image, label, first(_NAME_FIELDS, "string")
 
 

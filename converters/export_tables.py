@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mindrecord.errors import DataError
-from mindrecord.storage.shards.arrow import to_arrow
+from mindrecord.sources.images.signatures import is_surely_an_image
+from mindrecord.sources.tables.features import marked, marked_schema
+from mindrecord.storage.shards.arrow import ArrowView, to_arrow
 from mindrecord.storage.shards.arrow_types import (
     JSON_TEXT,
     as_base64,
@@ -21,6 +23,7 @@ from mindrecord.storage.shards.arrow_types import (
     unwrapped,
 )
 from mindrecord.storage.shards.arrow_values import cast
+from mindrecord.storage.shards.labels import Labels
 from mindrecord.storage.shards.shardset import ShardSet
 
 _ROW_GROUP_BYTES = 2**25
@@ -29,19 +32,17 @@ Progress = Callable[[int], object]
 
 
 def write_parquet(shards: ShardSet, path: Path, progress: Progress | None = None) -> None:
-    batches = to_arrow(shards)
+    batches, schema = to_arrow(shards), _schema_with_features(shards)
     # A dictionary of an array's items seldom pays, and takes many times their memory.
-    plain = [
-        field.name for field in batches.schema if not pa.types.is_nested(unwrapped(field.type))
-    ]
+    plain = [field.name for field in schema if not pa.types.is_nested(unwrapped(field.type))]
     try:
         with (
             pa.OSFile(bytes(path), "wb") as file,
             pq.ParquetWriter(
-                file, batches.schema, use_dictionary=plain, write_page_checksum=True
+                file, schema, use_dictionary=plain, write_page_checksum=True
             ) as writer,
         ):
-            for group in _row_groups(batches):
+            for group in _row_groups(marked(batch, schema) for batch in batches):
                 writer.write_table(group)
                 if progress:
                     progress(len(group))
@@ -56,6 +57,28 @@ def write_jsonl(shards: ShardSet, path: Path, progress: Progress | None = None) 
             file.write(msgspec.json.Encoder().encode_lines(_objects(batch.schema, batch.columns)))
             if progress:
                 progress(len(batch))
+
+
+def _schema_with_features(shards: ShardSet) -> pa.Schema:
+    """With images and class labels marked for Hugging Face."""
+    view = ArrowView(shards.blueprint)
+    images, classes = [], {}
+    for name, field in view.fields.items():
+        labels = Labels.of(shards.blueprint, field.name)
+        if field.type == "bytes":
+            if view.schema.field(name).type == pa.binary() and _holds_images(shards, field.name):
+                images.append(name)
+        elif labels.names and labels.field.is_integer and not labels.is_flags:
+            distinct = list(map(labels.name, range(len(labels.names))))
+            if len(set(distinct)) == len(distinct):
+                classes[name] = distinct
+    return marked_schema(view.schema, images, classes)
+
+
+def _holds_images(shards: ShardSet, name: str) -> bool:
+    """The first value decides."""
+    values = (value for rows in shards.runs() for value in shards.read(rows, [name])[name])
+    return is_surely_an_image(next(filter(None, values), b""))
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

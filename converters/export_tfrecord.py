@@ -11,6 +11,7 @@ import numpy as np
 
 from mindrecord.errors import DataError, warn
 from mindrecord.format.batch import Batch, Ints
+from mindrecord.format.decoding import Form
 from mindrecord.format.schema import Field
 from mindrecord.format.values import Misfit, cast_exactly
 from mindrecord.sources.missing import flags_of
@@ -38,7 +39,7 @@ def write_tfrecord(
 
 
 def _payloads(shards: ShardSet, rows: Ints, features: Sequence["_Feature"]) -> list[bytes]:
-    batch = shards.read(rows, tuple(shards.blueprint.stored_schema))
+    batch = shards.read(rows, tuple(shards.blueprint.stored_schema), Form.STORED)
     messages = [new_message("SequenceExample") for _ in rows]
     for feature in features:
         try:
@@ -102,7 +103,10 @@ class _Feature:
 def _features(shards: ShardSet) -> list[_Feature]:
     # With the hidden fields, as pixels are of no use without their shapes.
     schema, metadata = shards.blueprint.stored_schema, shards.blueprint.metadata
-    flags, packings = flags_of(schema, metadata), _packings(shards)
+    hidden = {
+        n: each.flags.name for n, each in shards.blueprint.stored_fields.items() if each.flags
+    }
+    flags, packings = flags_of(schema, metadata) | hidden, _packings(shards)
     companions = {*flags.values(), *(n for p in packings.values() for n in (p.lengths, p.steps))}
     features: dict[Key, _Feature] = {}
     for name, field in schema.fields.items():
@@ -147,7 +151,7 @@ def _kind(shards: ShardSet, field: Field) -> str:
 
 
 def _fits_float32(shards: ShardSet, name: str) -> bool:
-    columns = (shards.read(rows, [name])[name] for rows in shards.runs())
+    columns = (shards.read(rows, [name], Form.STORED)[name] for rows in shards.runs())
     flat = (np.concatenate(c, axis=None) if c.dtype == object else c for c in columns)
     return all(cast_exactly(values, np.float32) is not None for values in flat)
 

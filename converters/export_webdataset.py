@@ -17,7 +17,10 @@ from mindrecord.converters.png import encode_png
 from mindrecord.errors import warn
 from mindrecord.format.batch import Array, Batch, Ints
 from mindrecord.format.header import Blueprint
+from mindrecord.format.missing import without_missing
 from mindrecord.format.schema import Field
+from mindrecord.format.stored import to_json
+from mindrecord.format.values import without_bfloat16
 from mindrecord.sources.images.signatures import image_suffix, is_surely_an_image
 from mindrecord.sources.missing import flags_of
 from mindrecord.sources.names import legal_names
@@ -78,7 +81,7 @@ class _Keys:
     def __init__(self, shards: ShardSet) -> None:
         schema = shards.blueprint.schema
         incomplete = flags_of(schema, shards.blueprint.metadata)
-        texts = {n for n in schema if schema.fields[n].type == "string" and n not in incomplete}
+        texts = {n for n in schema if schema[n] == {"type": "string"} and n not in incomplete}
         self.field = next((name for name in ("__key__", KEY) if name in texts), None)
         self._digits = len(str(len(shards)))
         # Hashes stand in for the keys, which may not fit in memory.
@@ -127,15 +130,22 @@ class _Column:
     suffix: str | None
     #: Otherwise what starts the suffix. Its end says what a member holds.
     stem: str
+    is_pixels: bool
 
     def members(self, batch: Batch) -> Iterator[Member | None]:
-        cells = batch[self.field.name]
-        absent = batch[self.flag] if self.flag else np.zeros(len(cells))
+        cells, absent = without_missing(batch[self.field.name], self.field)
+        absent = batch[self.flag] if self.flag else absent
+        cells = without_bfloat16(cells)
         for cell, is_absent in zip(cells, absent.tolist(), strict=True):
             yield None if is_absent else self._member(cell)
 
     def _member(self, cell: Any) -> Member:
-        end, content = _encoded(cell)
+        if self.field.type == "json":
+            end, content = "json", to_json(cell).encode()
+        elif self.is_pixels and _fits_png(cell):
+            end, content = "png", encode_png(cell[np.newaxis])[0]
+        else:
+            end, content = _encoded(cell)
         if self.suffix is not None:
             return self.suffix, content
         return end if end == self.stem else f"{self.stem}.{end}", content
@@ -146,13 +156,13 @@ def _columns(blueprint: Blueprint, key_field: str | None) -> tuple[list[_Column]
     flags = flags_of(blueprint.schema, blueprint.metadata)
     others = {key_field, *flags.values()}
     fields = [field for name, field in blueprint.value_fields.items() if name not in others]
-    own = _own_suffixes(blueprint)
+    own, pixels = _own_suffixes(blueprint), blueprint.metadata.pixels
     taken = {suffix.partition(".")[0] for suffix in own.values()}
     # Readers lower a suffix, and do not decode one that starts with two underscores.
     wanted = [re.sub("^__+", "_", field.name.lower()) for field in fields]
     *stems, key_stem = legal_names([*sorted(taken), *wanted, KEY])[len(taken) :]
     columns = [
-        _Column(field, flags.get(field.name), own.get(field.name), stem)
+        _Column(field, flags.get(field.name), own.get(field.name), stem, field.name in pixels)
         for field, stem in zip(fields, stems, strict=True)
     ]
     return columns, f"{key_stem}.txt"
@@ -165,7 +175,7 @@ def _own_suffixes(blueprint: Blueprint) -> dict[str, str]:
     for name, suffix in recorded.items() if isinstance(recorded, dict) else ():
         if name in fields and isinstance(suffix, str) and _SAFE_SUFFIX.fullmatch(suffix):
             field = fields[name]
-            is_integer = field.type.startswith("int") and type_of(suffix) != "bytes"
+            is_integer = field.is_integer and type_of(suffix) != "bytes"
             if field.shape is None and (is_integer or field.type in ("string", "bytes")):
                 names[suffix.lower()] = name
     return {name: suffix for suffix, name in names.items()}
@@ -178,18 +188,15 @@ def _encoded(cell: Any) -> Member:
     if isinstance(cell, str):
         return "txt", cell.encode()
     if isinstance(cell, np.ndarray):
-        return _encoded_array(cell)
+        np.save(file := io.BytesIO(), without_bfloat16(cell))
+        return "npy", file.getvalue()
     if isinstance(cell, np.integer):
         return "cls", b"%d" % int(cell)
-    return "json", json.dumps(float(cell)).encode()
+    return "json", json.dumps(cell.item()).encode()
 
 
-def _encoded_array(array: Array) -> Member:
-    is_image = array.ndim > 1 and array.shape[2:] in ((), (1,), (2,), (3,), (4,))
-    if array.dtype == np.uint8 and is_image and array.size:
-        return "png", encode_png(array[np.newaxis])[0]
-    np.save(file := io.BytesIO(), array)
-    return "npy", file.getvalue()
+def _fits_png(pixels: Array) -> bool:
+    return pixels.size > 0 and pixels.ndim > 1 and pixels.shape[2:] in ((), (1,), (2,), (3,), (4,))
 
 
 def _file_suffix(content: bytes) -> str:

@@ -78,4 +78,6 @@ def _narrowed(metadata: Metadata, schema: Schema) -> Metadata:
         part: {name: value for name, value in getattr(metadata, part).items() if name in schema}
         for part in ("classes", "original_names", "pixels")
     }
-    return msgspec.structs.replace(metadata, **by_field)
+    tokenizer = metadata.tokenizer
+    kept = tokenizer if tokenizer and tokenizer.field in schema else None
+    return msgspec.structs.replace(metadata, tokenizer=kept, **by_field)

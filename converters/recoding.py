@@ -128,8 +128,8 @@ class Recoding:
             recoded[name] = np.stack(cells) if -1 not in shapes.get(name, [-1]) else objects(cells)
         return batch | recoded
 
-    def _recode(self, value: bytes | Array, shape: tuple[int, ...] | None) -> Any:
-        if not len(value):
+    def _recode(self, value: bytes | Array | None, shape: tuple[int, ...] | None) -> Any:
+        if value is None or not len(value):
             if shape:
                 raise ValueError("it is missing, which plain pixels cannot be")
             return value

@@ -22,7 +22,9 @@ def command(path: str, split: str | None, format: str | None, **options: Any) ->
     if format is None and is_dataset(path):
         refuse_for_dataset(path, options)
         blueprints = {name: shards.blueprint for name, shards in open_splits(path, split).items()}
-        files = {name: SchemaFile(b.schema, b.index_fields) for name, b in blueprints.items()}
+        files = {
+            name: SchemaFile(b.schema, b.visible_index_fields) for name, b in blueprints.items()
+        }
     else:
         with open_raw(path, format, options, [split] if split else []) as raw:
             files = {name: SchemaFile(s.schema, s.index_fields) for name, s in raw.splits.items()}

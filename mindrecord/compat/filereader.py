@@ -16,6 +16,8 @@ from mindrecord.errors import (
 )
 from mindrecord.format.batch import Ints, to_rows
 from mindrecord.format.decoding import Form
+from mindrecord.format.missing import without_missing
+from mindrecord.format.values import without_bfloat16
 from mindrecord.storage.opening import open_shards
 from mindrecord.storage.shards.discovery import Location
 from mindrecord.storage.shards.long_text import long_text_fields
@@ -87,7 +89,7 @@ class MindPage:
         """``create`` leaves long text out of the index, which is not read here anyway."""
         is_ours = bool(self._shards.shards[0].header.extras)
         unindexed = long_text_fields(self._shards) if is_ours else ()
-        return dict.fromkeys([*self._shards.blueprint.index_fields, *unindexed])
+        return dict.fromkeys([*self._shards.blueprint.visible_index_fields, *unindexed])
 
     @property
     def category_field(self) -> str | None:
@@ -102,8 +104,11 @@ class MindPage:
                 f"{category_field!r} is not one of the index fields {self.candidate_fields}."
             )
         values = self._shards.take(np.arange(len(self._shards)), [category_field], Form.WIDE)
-        names, codes = np.unique(values[category_field], return_inverse=True)
-        members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        field = self._shards.blueprint.schema.fields[category_field]
+        column, missing = without_missing(values[category_field], field)
+        rows = np.flatnonzero(~missing)
+        names, codes = np.unique(without_bfloat16(column[rows]), return_inverse=True)
+        members = np.split(rows[codes.argsort(kind="stable")], np.bincount(codes).cumsum()[:-1])
         categories = dict(zip(map(str, names.tolist()), members, strict=False))
         self._categories = {name: categories[name] for name in sorted(categories)}
         self._field = category_field

@@ -83,7 +83,7 @@ class FileWriter:
 
     def add_schema(self, content: dict[str, Any], desc: str | None = None) -> None:
         """Set the fields, ``{name: {"type": ..., "shape": [...]}}``, and a description."""
-        schema = Schema(content)
+        schema = Schema.native(content)
         with self._guard.lock():
             if self._blueprint:
                 raise MRMAddSchemaError("The writer has a schema already.")

@@ -67,12 +67,35 @@ class BaseDataset:
     def _stage(self) -> Stage:
         return self._pipeline.stage
 
-    def save(self, file_name: PathLike, num_files: int = 1, file_type: str = "mindrecord") -> None:
-        """Write one epoch as a new dataset, in order and in shards of equal length."""
+    def save(
+        self,
+        file_name: PathLike,
+        num_files: int = 1,
+        file_type: str = "mindrecord",
+        *,
+        overwrite: bool = False,
+        keep_types: bool = False,
+        progress: bool = False,
+    ) -> None:
+        """Write one epoch as a new dataset, in order and in shards of equal length.
+
+        Args:
+            overwrite: Whether to replace an existing dataset.
+            keep_types: Whether to store booleans, narrow numbers, JSON and missing values as what
+                they are. By default the columns are widened to MindSpore's types.
+            progress: Whether to draw a progress bar, if standard error is a terminal.
+        """
         from mindrecord.pipeline.saving import save
 
         check.one_of("file_type", str(file_type), ["mindrecord"])
-        save(self._pipeline, file_name, check.integer("num_files", num_files, 1, 1000))
+        save(
+            self._pipeline,
+            file_name,
+            check.integer("num_files", num_files, 1, 1000),
+            overwrite=check.flag("overwrite", overwrite),
+            keep_types=check.flag("keep_types", keep_types),
+            progress=check.flag("progress", progress),
+        )
 
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False

@@ -1,10 +1,11 @@
 """Column batches, the unit that every layer passes on.
 
-A batch maps names to arrays whose first axis is the row. Strings, bytes and arrays that may vary
-in shape are one-dimensional object arrays.
+A batch maps names to arrays whose first axis is the row. Strings, bytes, JSON values and arrays
+that may vary in shape are one-dimensional object arrays, with None where a value is missing. A
+nullable column of numbers is a masked array.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,36 @@ def objects(items: Collection[Any]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
+def boxed(value: Any) -> Array:
+    """An array of no dimensions that holds ``value`` as it is, even if that is a list."""
+    return objects([value]).reshape(())
+
+
+def masked(data: Array, mask: Array | bool) -> Array:
+    """With a mask of its own that has an entry for each item, even if none is set."""
+    # NumPy's default filler suits neither the narrow types nor bfloat16.
+    blank = None if data.dtype == object else data.dtype.type(0)
+    return np.ma.MaskedArray(data, np.broadcast_to(mask, data.shape).copy(), fill_value=blank)
+
+
+def is_masked_array(value: object) -> bool:
+    """Plain arrays are judged without importing ``numpy.ma``."""
+    is_subclass = type(value) is not np.ndarray and isinstance(value, np.ndarray)
+    return is_subclass and isinstance(value, np.ma.MaskedArray)
+
+
+def masked_rows(column: Array) -> Array:
+    return np.asarray(np.ma.getmaskarray(column).any(axis=tuple(range(1, column.ndim))))
+
+
+def joined(columns: Sequence[Array]) -> Array:
+    """``np.concatenate``, which by itself would drop masks."""
+    if not any(map(is_masked_array, columns)):
+        return np.concatenate(columns)
+    data = np.concatenate([np.asarray(column) for column in columns])
+    return masked(data, np.concatenate([np.ma.getmaskarray(column) for column in columns]))
+
+
 def lengths(items: Collection[Any]) -> Ints:
     return np.fromiter(map(len, items), np.int64, len(items))
 
@@ -52,9 +83,17 @@ def row_count(batch: Mapping[str, Any]) -> int:
     return len(next(iter(batch.values()), ()))
 
 
+def values_of(column: Array) -> Any:
+    """A column's value in each row, as ``to_rows`` gives them."""
+    if not is_masked_array(column):
+        return column.tolist() if column.ndim == 1 else column
+    pairs = zip(values_of(np.asarray(column)), masked_rows(column).tolist(), strict=True)
+    return [None if is_missing else value for value, is_missing in pairs]
+
+
 def to_rows(batch: Batch, count: int) -> list[dict[str, Any]]:
-    """The batch as dicts of Python scalars, str, bytes and arrays."""
-    columns = [column.tolist() if column.ndim == 1 else column for column in batch.values()]
+    """The batch as dicts of Python scalars, str, bytes and arrays; None where one is missing."""
+    columns = list(map(values_of, batch.values()))
     if not columns:
         return [{} for _ in range(count)]
     return [dict(zip(batch, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -13,11 +13,17 @@ from mindrecord import kernel
 from mindrecord.format.batch import Array, Batch, Budget, Ints, objects
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import Blueprint
+from mindrecord.format.missing import with_missing
+from mindrecord.format.schema import Field
+from mindrecord.format.stored import StoredField
 from mindrecord.kernel.fault import BadRecord
 
 _RAW = 0  # The part of a record that holds its scalars. Blob fields count from 1.
 _SIZE = 2  # The row of `spans` that holds sizes.
 _KINDS = {"int32": "i", "int64": "q", "float32": "f", "float64": "d", "string": "s"}
+
+#: By part, where each row has it.
+Spans = dict[int, Ints]
 
 
 class Form(Enum):
@@ -27,8 +33,11 @@ class Form(Enum):
     PLAIN = auto()
     #: As PLAIN, but scalars are 64 bits wide, so they keep every digit that was stored.
     WIDE = auto()
-    #: As PLAIN, but bytes and arrays that happen to be of one size form one dense array.
+    #: As PLAIN, but bytes and arrays that happen to be of one size form one dense array,
+    #: unless their field is nullable.
     STACKED = auto()
+    #: As WIDE, for the fields of the stored schema: what MindSpore sees.
+    STORED = auto()
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,8 @@ class Decoder:
     def __init__(self, blueprint: Blueprint, verify: bool) -> None:
         self._blueprint = blueprint
         self._verify = verify
+        self._fields = blueprint.stored_schema.fields
         blob_fields = blueprint.stored_schema.blob_fields
-        self._shape_fields = blueprint.metadata.shape_fields
         self._parts = {field.name: part for part, field in enumerate(blob_fields, start=1)}
 
     def columns(
@@ -63,19 +72,22 @@ class Decoder:
         budget: Budget | None = None,
     ) -> Batch:
         """With a ``budget``, only as many of the first rows as it allows."""
-        parts = {self._parts.get(name, _RAW) for name in names}
+        typed = {} if form is Form.STORED else self._blueprint.stored_fields
+        hidden = [field.name for name in names if name in typed for field in typed[name].hidden]
+        needed = [*names, *hidden]
+        parts = {self._parts.get(name, _RAW) for name in needed}
         spans = {part: self._locate(mapped, rows, part) for part in sorted(parts)}
         if budget and spans and len(rows) > budget.group:
             sizes = reduce(np.add, (each[_SIZE] for each in spans.values()))
             if (count := budget.rows_within(sizes)) < len(rows):
                 spans = {part: each[:, :count].copy() for part, each in spans.items()}
-        scalars = tuple(sorted(name for name in names if name not in self._parts))
+        scalars = tuple(sorted(name for name in needed if name not in self._parts))
         decoded = self._scalars(mapped, spans[_RAW], scalars, form) if scalars else {}
         for name in names:
-            if name in self._shape_fields:
-                decoded[name] = self._shaped(mapped, rows, spans[self._parts[name]], name, form)
-            elif part := self._parts.get(name):
-                decoded[name] = self._blob(mapped, spans[part], name, form)
+            if name in typed:
+                decoded[name] = self._declared(mapped, spans, decoded, typed[name], form)
+            elif name in self._parts:
+                decoded[name] = self._blob(mapped, spans, self._fields[name], form)
         return {name: decoded[name] for name in names}
 
     def records(self, mapped: Mapped, rows: Ints) -> Records:
@@ -94,9 +106,8 @@ class Decoder:
         return spans
 
     def _scalars(self, mapped: Mapped, spans: Ints, names: tuple[str, ...], form: Form) -> Batch:
-        fields = self._blueprint.schema.fields
-        kinds = "".join([_KINDS[fields[name].type] for name in names])
-        if form is Form.WIDE:
+        kinds = "".join([_KINDS[self._fields[name].type] for name in names])
+        if form is Form.WIDE or form is Form.STORED:
             kinds = kinds.replace("i", "q").replace("f", "d")
         payloads = kernel.active.gather(mapped.files, spans, self._verify)
         columns = kernel.active.decode(payloads, spans[_SIZE], names, kinds)
@@ -105,37 +116,64 @@ class Decoder:
             for name, kind, cells in zip(names, kinds, columns, strict=True)
         }
 
-    def _blob(self, mapped: Mapped, spans: Ints, name: str, form: Form) -> Array:
-        field = self._blueprint.stored_fields[name]
-        sizes = spans[_SIZE]
-        if field.shape is None and not (form is Form.STACKED and _all_equal(sizes) and sizes[0]):
-            return objects(kernel.active.gather_each(mapped.files, spans, self._verify))
-
-        data = kernel.active.gather(mapped.files, spans, self._verify)
-        if field.shape is None:
+    def _blob(self, mapped: Mapped, spans: Spans, field: Field, form: Form) -> Array:
+        own = spans[self._parts[field.name]]
+        if field.shape is not None:
+            return _shape_rows(*self._items(mapped, own, field), field.shape, form)
+        sizes = own[_SIZE]
+        if form is Form.STACKED and _all_equal(sizes) and sizes[0]:
+            data = kernel.active.gather(mapped.files, own, self._verify)
             return np.ndarray(len(sizes), f"S{sizes[0]}", data)
+        return objects(kernel.active.gather_each(mapped.files, own, self._verify))
+
+    def _items(self, mapped: Mapped, spans: Ints, field: Field) -> tuple[Array, Ints]:
+        """The items of all rows, back to back, and how many each row has."""
+        data, sizes = kernel.active.gather(mapped.files, spans, self._verify), spans[_SIZE]
+        if field.shape is None:
+            return np.frombuffer(data, np.uint8), sizes
         dtype = np.dtype(field.type)
         if dtype.kind == "i" and self._blueprint.version != "2.0":
             counts = np.empty_like(sizes)
             data = kernel.active.unpack(data, sizes, dtype.itemsize, counts)
-            sizes = counts * dtype.itemsize
-        return _shape_rows(data, sizes, dtype, field.shape, form)
+        else:
+            counts, rest = np.divmod(sizes, dtype.itemsize)
+            _check_shape(rest, field.shape)
+        return np.frombuffer(data, dtype), counts
 
-    def _shaped(self, mapped: Mapped, rows: Ints, spans: Ints, name: str, form: Form) -> Array:
-        """Bytes as arrays, whose shapes are in a hidden field."""
-        sizes, hidden = spans[_SIZE], self._shape_fields[name]
-        places = self._locate(mapped, rows[: len(sizes)], self._parts[hidden])
-        shapes, declared = (
-            self._blob(mapped, places, hidden, form),
-            self._blueprint.metadata.pixels[name],
-        )
-        is_allowed = np.where(np.equal(declared, -1), shapes >= 0, shapes == declared).all(axis=1)
-        if (wrong := ~is_allowed | (shapes.prod(axis=1, dtype=float) != sizes)).any():
+    def _declared(
+        self, mapped: Mapped, spans: Spans, scalars: Batch, stored: StoredField, form: Form
+    ) -> Array:
+        """A column of a field that MindSpore lacks, from those that stand for it."""
+        field = stored.declared
+        form = Form.PLAIN if stored.flags else form
+        if field.shape is not None:
+            column = self._declared_arrays(mapped, spans, stored, field.shape, form)
+        elif field.is_blob:
+            column = self._blob(mapped, spans, stored.values, form)
+        else:
+            column = stored.restore(scalars[field.name])
+        if stored.flags:
+            return with_missing(column, field, scalars[stored.flags.name] != 0)
+        return column
+
+    def _declared_arrays(
+        self, mapped: Mapped, spans: Spans, stored: StoredField, shape: tuple[int, ...], form: Form
+    ) -> Array:
+        items, counts = self._items(mapped, spans[self._parts[stored.values.name]], stored.values)
+        try:
+            items = stored.restore(items)
+        except BadRecord as fault:
+            row = counts.cumsum().searchsorted(fault.position, side="right")
+            raise BadRecord(int(row), fault.cause) from None
+        if not stored.shapes:
+            return _shape_rows(items, counts, shape, form)
+        shapes = self._blob(mapped, spans, stored.shapes, form)
+        is_allowed = np.where(np.equal(shape, -1), shapes >= 0, shapes == shape).all(axis=1)
+        if (wrong := ~is_allowed | (shapes.prod(axis=1, dtype=float) != counts)).any():
             raise BadRecord(int(wrong.argmax()), "an array does not have its stored shape")
-        items = np.frombuffer(kernel.active.gather(mapped.files, spans, self._verify), np.uint8)
         if form is Form.STACKED and _all_equal(shapes):
-            return items.reshape(len(sizes), *shapes[0])
-        bounds = pairwise([0, *sizes.cumsum().tolist()])
+            return items.reshape(len(counts), *shapes[0])
+        bounds = pairwise([0, *counts.cumsum().tolist()])
         return objects(
             [items[a:b].reshape(s) for (a, b), s in zip(bounds, shapes.tolist(), strict=True)]
         )
@@ -148,18 +186,17 @@ def _all_equal(sizes: Ints) -> bool:
     return len(sizes) > 0 and sizes.tobytes() == sizes[:1].tobytes() * len(sizes)
 
 
-def _shape_rows(
-    data: bytearray, sizes: Ints, dtype: np.dtype[np.generic], shape: tuple[int, ...], form: Form
-) -> Array:
-    """Give arrays that lie back to back their shapes, working out a -1 from each size."""
-    varies = -1 in shape
-    unit = abs(math.prod(shape)) * dtype.itemsize
-    wrong = sizes % unit if varies else sizes - unit
-    if wrong.any():
-        cause = f"an array does not have the shape {list(shape)}"
-        raise BadRecord(int(wrong.nonzero()[0][0]), cause)
-    items = np.frombuffer(data, dtype)
-    if not varies or (form is Form.STACKED and _all_equal(sizes)):
-        return items.reshape(len(sizes), *shape)
-    bounds = [0, *(sizes // dtype.itemsize).cumsum().tolist()]
+def _shape_rows(items: Array, counts: Ints, shape: tuple[int, ...], form: Form) -> Array:
+    """Give arrays that lie back to back their shapes, working out a -1 from each count."""
+    varies, unit = -1 in shape, abs(math.prod(shape))
+    _check_shape(counts % unit if varies else counts - unit, shape)
+    if not varies or (form is Form.STACKED and _all_equal(counts)):
+        return items.reshape(len(counts), *shape)
+    bounds = [0, *counts.cumsum().tolist()]
     return objects([items[start:end].reshape(shape) for start, end in pairwise(bounds)])
+
+
+def _check_shape(excess: Ints, shape: tuple[int, ...]) -> None:
+    if excess.any():
+        cause = f"an array does not have the shape {list(shape)}"
+        raise BadRecord(int(excess.nonzero()[0][0]), cause)

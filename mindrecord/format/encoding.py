@@ -67,7 +67,9 @@ class Encoder:
     def __init__(self, blueprint: Blueprint, page_limit: int) -> None:
         self._blueprint = blueprint
         self._page_limit = page_limit
-        names = [field.name for field in blueprint.schema.raw_fields]
+        in_order = *blueprint.schema.blob_fields, *blueprint.schema.raw_fields
+        self._fields = [blueprint.value_fields[field.name] for field in in_order]
+        names = [field.name for field in blueprint.stored_schema.raw_fields]
         # A struct encodes as a map, several times faster than a dict. Its attributes are
         # numbered, because a field may be called `1st` or `class`.
         keys = {f"f{number}": name for number, name in enumerate(names)}
@@ -79,14 +81,15 @@ class Encoder:
     def parts(self, columns: Mapping[str, Any]) -> tuple[Parts, list[Sequence[bytes]]]:
         """The raw payloads, and each blob field's bytes. They share no memory with the input."""
         blueprint = self._blueprint
-        fields, checked = blueprint.stored_fields, {}
-        for field in blueprint.schema.blob_fields:
-            checked[field.name] = check_column(fields[field.name], columns[field.name])
-        for name, hidden in blueprint.metadata.shape_fields.items():
-            checked[hidden] = [np.array(array.shape, np.int32) for array in checked[name]]
-        names = (field.name for field in blueprint.stored_schema.blob_fields)
-        blobs = [self._blob(fields[name], checked[name]) for name in names]
-        return self._raw(columns), blobs
+        checked: dict[str, Sequence[Any]] = {}
+        for field in self._fields:
+            values = check_column(field, columns[field.name])
+            if stored := blueprint.stored_fields.get(field.name):
+                checked |= stored.split(values)
+            else:
+                checked[field.name] = values
+        blobs = [self._blob(f, checked[f.name]) for f in blueprint.stored_schema.blob_fields]
+        return self._raw(checked), blobs
 
     def checked(self, records: Records) -> Records:
         if records.largest_entry > self._page_limit:
@@ -99,10 +102,10 @@ class Encoder:
         return records
 
     def _raw(self, columns: Mapping[str, Any]) -> Parts:
-        fields = self._blueprint.schema.raw_fields
+        fields = self._blueprint.stored_schema.raw_fields
         if not fields:
             return (_NO_RAW_FIELD,) * row_count(columns)
-        checked = [check_column(field, columns[field.name]) for field in fields]
+        checked = [columns[field.name] for field in fields]
         try:
             return tuple(map(msgspec.msgpack.encode, map(self._raw_row, *checked)))
         except UnicodeEncodeError as error:

@@ -3,15 +3,16 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
 from mindrecord.errors import MRMInvalidSchemaError, UsageError
-from mindrecord.format.metadata import Metadata
+from mindrecord.format.metadata import Metadata, parse_desc
 from mindrecord.format.schema import Field, Schema
+from mindrecord.format.stored import StoredField
 
 PREFIX = 8  # The length before the header's JSON, and before every entry.
 HEADER_SIZES = range(2**14, 2**27 + 1, 4)
@@ -46,23 +47,43 @@ class Blueprint:
     @cached_property
     def value_fields(self) -> dict[str, Field]:
         """The fields as users see their values: plain pixels are an array, and not bytes."""
-        pixels = {name: Field(name, "uint8", shape) for name, shape in self.metadata.pixels.items()}
-        return self.schema.fields | pixels
+        fields = self.schema.fields
+        return fields | {
+            name: replace(fields[name], type="uint8", shape=shape)
+            for name, shape in self.metadata.pixels.items()
+        }
 
     @cached_property
-    def stored_fields(self) -> dict[str, Field]:
-        """As ``value_fields``, and the hidden ones too."""
-        return self.stored_schema.fields | self.value_fields
+    def stored_fields(self) -> dict[str, StoredField]:
+        """How each field is stored whose values are of no type of MindSpore's."""
+        return {n: StoredField(f) for n, f in self.value_fields.items() if not f.is_native}
 
     @cached_property
     def stored_schema(self) -> Schema:
-        """The schema in the header, which MindSpore sees: with the hidden fields."""
-        if not (hidden := self.metadata.shape_fields):
+        """The schema in the header, which MindSpore sees: its types, and the hidden fields."""
+        if not self.stored_fields:
             return self.schema
-        if taken := self.schema.keys() & hidden.values():
-            raise UsageError(f"The name {min(taken)!r} is needed for the shapes of images.")
-        shapes = (Field(hidden[n], "int32", (len(self.metadata.pixels[n]),)) for n in hidden)
-        return Schema.of([*self.schema.fields.values(), *shapes])
+        fields = dict(self.schema.fields)
+        for name, stored in self.stored_fields.items():
+            fields[name] = stored.values
+            for hidden in stored.hidden:
+                if fields.setdefault(hidden.name, hidden) is not hidden:
+                    raise UsageError(
+                        f"The name {hidden.name!r} is needed for storing {name!r}, which is "
+                        f"{stored.declared}."
+                    )
+        return Schema.of(fields.values())
+
+    @property
+    def visible_index_fields(self) -> tuple[str, ...]:
+        """If nothing was indexed, an append by MindSpore indexes all: hidden fields, and JSON."""
+        fields = self.schema.fields
+        return tuple(n for n in self.index_fields if n in fields and fields[n].type != "json")
+
+    @property
+    def desc(self) -> str:
+        """The header's free text."""
+        return self.metadata.to_desc(f for f in self.schema.fields.values() if not f.is_native)
 
     def page_start(self, page: int) -> int:
         return self.header_size + page * self.page_size
@@ -126,7 +147,7 @@ class Header:
         index = [{"index_field": name, "schema_id": 0} for name in blueprint.index_fields]
         schema = {
             "blob_fields": [field.name for field in blueprint.stored_schema.blob_fields],
-            "desc": blueprint.metadata.to_desc(),
+            "desc": blueprint.desc,
             "schema": dict(blueprint.stored_schema),
         }
         document = {
@@ -274,26 +295,28 @@ def _parse_blueprint(
     statistics: bytes,
 ) -> Blueprint:
     (entry,) = msgspec.json.decode(entries, type=tuple[_SchemaEntry])
-    metadata = Metadata.from_desc(entry.desc)
-    hidden = metadata.shape_fields.values()
-    schema = Schema({name: kind for name, kind in entry.schema.items() if name not in hidden})
+    metadata, declared = parse_desc(entry.desc)
+    stored = Schema.native(entry.schema)
+    pixels = [Field(name, "uint8", shape) for name, shape in metadata.pixels.items()]
+    hidden = {field.name for each in declared + pixels for field in StoredField(each).hidden}
+    fields = stored.fields | {field.name: field for field in declared}
+    schema = Schema.of(field for name, field in fields.items() if name not in hidden)
     if not 0 < page_size < 2**32:
         raise BadHeader(f"page_size is {page_size}")
-    if not set(index_fields) <= {field.name for field in schema.raw_fields}:
+    if not set(index_fields) <= {field.name for field in stored.raw_fields}:
         raise BadHeader("an index field is not a scalar field of the schema")
     if len(set(index_fields)) < len(index_fields):
         raise BadHeader("an index field is listed twice")
     if not metadata.classes.keys() <= schema.keys():
         raise BadHeader("there are class names for a field that is not in the schema")
-    for name, shape in metadata.pixels.items():
-        if schema.get(name) != {"type": "bytes"} or not shape:
-            raise BadHeader(f"{name!r} cannot hold pixels")
-        # Pixels obey the rules of arrays, but for the number of -1.
-        Schema({name: {"type": "int32", "shape": [1 if size == -1 else size for size in shape]}})
+    for each in pixels:
+        if schema.get(each.name, {}).get("type") != "bytes" or not each.shape:
+            raise BadHeader(f"{each.name!r} cannot hold pixels")
+        Schema.of([each])  # Pixels obey the rules of arrays.
     statistics = msgspec.json.decode(statistics)
     found = Blueprint(schema, index_fields, metadata, header_size, page_size, version, statistics)
-    if hidden and found.stored_schema != entry.schema:
-        raise BadHeader("a field that should hold the shapes of another does not")
+    if found.stored_schema != stored:
+        raise BadHeader("its fields are not those that its types are stored in")
     return found
 
 

@@ -48,7 +48,7 @@ def index_path(data_path: Path) -> Path:
 
 def write_index(path: Path, header: Header, chunks: Iterable[Chunk]) -> None:
     """Write a new index for the shard that ``header`` describes."""
-    fields = [header.blueprint.schema.fields[name] for name in header.blueprint.index_fields]
+    fields = [header.blueprint.stored_schema.fields[name] for name in header.blueprint.index_fields]
     columns = [
         # Smaller and faster to fill than MindSpore's compound key, and as good to it.
         "ROW_ID INTEGER PRIMARY KEY",

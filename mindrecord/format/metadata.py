@@ -3,9 +3,12 @@
 It is kept as JSON in the header's ``desc``, the one free text that survives an append by MindSpore.
 """
 
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
+
+from mindrecord.format.schema import TYPES, Field
 
 #: A dataset gets the lowest version that can describe it. Version 2 adds ``types``.
 VERSION = 2
@@ -25,6 +28,15 @@ class TokenizerRecord(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=T
     eos: str | None = None
 
 
+def common_tokenizer(records: Sequence[TokenizerRecord | None]) -> TokenizerRecord | None:
+    """What can be said of rows that are joined, given the record of each part."""
+    known = [record for record in records if record]
+    if len(known) < len(records) or len({(r.field, r.digest) for r in known}) != 1:
+        return None
+    is_same_end = len({record.eos for record in known}) == 1
+    return known[0] if is_same_end else msgspec.structs.replace(known[0], eos=None)
+
+
 class Metadata(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     description: str = ""
     #: For a label field, its class names by number.
@@ -38,48 +50,59 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     origin: dict[str, Any] = {}
     tokenizer: TokenizerRecord | None = None
 
-    @property
-    def shape_fields(self) -> dict[str, str]:
-        """For each field that needs one, the hidden field that holds each row's shape."""
-        return {
-            name: f"{name}__shape" for name, shape in self.pixels.items() if shape.count(-1) > 1
-        }
-
     @classmethod
     def from_desc(cls, desc: str) -> "Metadata":
-        if not desc.startswith(_MARK):
-            return cls(description=desc)
-        try:
-            document = msgspec.json.decode(desc)
-            version = document["mindrecord"]
-            metadata = msgspec.convert(document, cls) if version in (1, VERSION) else None
-        except (msgspec.DecodeError, RecursionError):
-            return cls(description=desc)
-        if metadata is None:
-            raise ValueError(f"its metadata has version {version}; upgrade mindrecord to read it")
-        try:
-            types = msgspec.convert(
-                document.get("types", {}) if version > 1 else {}, dict[str, _Type]
-            )
-        except msgspec.ValidationError:
-            raise ValueError("it has a type that is unknown here; upgrade mindrecord") from None
-        shapes = {name: kind.shape for name, kind in types.items()}
-        return msgspec.structs.replace(metadata, pixels=metadata.pixels | shapes)
+        return parse_desc(desc)[0]
 
-    def to_desc(self) -> str:
-        is_plain = self == Metadata(description=self.description)
+    def to_desc(self, declared: Iterable[Field] = ()) -> str:
+        """``declared`` are the fields whose definitions the header's schema cannot hold."""
+        types = {field.name: _Type(field.type, field.shape, field.nullable) for field in declared}
+        is_plain = not types and self == Metadata(description=self.description)
         if is_plain and not self.description.startswith(_MARK):
             return self.description
-        types = {name: _Type("uint8", self.pixels[name]) for name in self.shape_fields}
-        pixels = {name: shape for name, shape in self.pixels.items() if name not in types}
+        pixels = dict(self.pixels)
+        for name, shape in self.pixels.items():
+            if shape.count(-1) > 1 and name not in types:  # Version 1 has no hidden fields.
+                types[name] = _Type("uint8", pixels.pop(name))
         document = msgspec.to_builtins(msgspec.structs.replace(self, pixels=pixels))
         if types:
             return msgspec.json.encode({"mindrecord": 2, **document, "types": types}).decode()
         return msgspec.json.encode({"mindrecord": 1, **document}).decode()
 
 
-class _Type(msgspec.Struct, forbid_unknown_fields=True):
+class _Type(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """What a field holds, where MindSpore's types cannot say it."""
 
-    type: Literal["uint8"]
-    shape: tuple[int, ...]
+    type: str
+    shape: tuple[int, ...] | None = None
+    #: A schema's definition always states it. Plain pixels, which a schema calls bytes, do not.
+    nullable: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.type not in (("uint8",) if self.nullable is None else TYPES):
+            raise ValueError(self.type)
+
+
+def parse_desc(desc: str) -> tuple[Metadata, list[Field]]:
+    """The reverse of ``Metadata.to_desc``. The fields are not checked yet."""
+    if not desc.startswith(_MARK):
+        return Metadata(description=desc), []
+    try:
+        document = msgspec.json.decode(desc)
+        version = document["mindrecord"]
+        metadata = msgspec.convert(document, Metadata) if version in (1, VERSION) else None
+    except (msgspec.DecodeError, RecursionError):
+        return Metadata(description=desc), []
+    if metadata is None:
+        raise ValueError(f"its metadata has version {version}; upgrade mindrecord to read it")
+    try:
+        types = msgspec.convert(document.get("types", {}) if version > 1 else {}, dict[str, _Type])
+    except msgspec.ValidationError:
+        raise ValueError("it has a type that is unknown here; upgrade mindrecord") from None
+    pixels = {name: kind.shape or () for name, kind in types.items() if kind.nullable is None}
+    declared = [
+        Field(name, kind.type, kind.shape, kind.nullable)
+        for name, kind in types.items()
+        if kind.nullable is not None
+    ]
+    return msgspec.structs.replace(metadata, pixels=metadata.pixels | pixels), declared

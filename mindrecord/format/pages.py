@@ -66,7 +66,7 @@ class Paginator:
 
 def provisional(blueprint: Blueprint) -> Blueprint:
     """Sizes to write with before the data is known. Large datasets keep them."""
-    description = len(blueprint.metadata.to_desc().encode())
+    description = len(blueprint.desc.encode())
     return replace(blueprint, header_size=header_size_for(2**19 + description), page_size=2**25)
 
 

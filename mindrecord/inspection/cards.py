@@ -7,6 +7,7 @@ import numpy as np
 
 from mindrecord.format.batch import Array
 from mindrecord.format.header import Blueprint
+from mindrecord.format.values import without_bfloat16
 from mindrecord.inspection.cells import Describer
 from mindrecord.inspection.pictures import Colour, Unreadable, mask_layer, open_image, thumbnail
 from mindrecord.storage.shards.labels import Labels, can_be_classes
@@ -64,6 +65,7 @@ class CardMaker:
         boxes = row.get("boxes")
         if not isinstance(boxes, np.ndarray) or boxes.shape[1:] != (4,):
             return []
+        boxes = without_bfloat16(boxes)
         named = "labels" in row and can_be_classes(self._blueprint.schema.fields["labels"])
         names = _names(Labels.of(self._blueprint, "labels"), row) if named else []
         names = names if len(names) == len(boxes) else [""] * len(boxes)

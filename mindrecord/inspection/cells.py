@@ -9,6 +9,8 @@ from mindrecord.format.batch import Array, Ints, to_rows
 from mindrecord.format.decoding import Form
 from mindrecord.format.header import Blueprint
 from mindrecord.format.missing import flags_of
+from mindrecord.format.stored import to_json
+from mindrecord.format.values import without_bfloat16
 from mindrecord.inspection.pictures import open_image
 from mindrecord.storage.shards.labels import Labels, can_be_classes
 from mindrecord.storage.shards.shardset import ShardSet
@@ -34,7 +36,7 @@ def read_rows(
 def as_data(value: Any) -> Any:
     """The whole value, except that bytes are only described."""
     if isinstance(value, np.ndarray):
-        return value.tolist()
+        return without_bfloat16(value).tolist()
     if not isinstance(value, bytes):
         return value
     if image := open_image(value):
@@ -52,12 +54,14 @@ class Describer:
 
     def __call__(self, name: str, value: Any) -> str:
         labels = self._labels[name]
+        if labels.field.type == "json" and not (value is None and labels.field.nullable):
+            return to_json(value)
         if value is None:
             return "(missing)"
         if isinstance(value, bytes):
             return _describe_bytes(value, 4 * self._items)
         if isinstance(value, np.ndarray):
-            return self._describe_array(labels, value)
+            return self._describe_array(labels, without_bfloat16(value))
         if isinstance(value, float):
             return f"{value:.7g}" if labels.field.type == "float32" else repr(value)
         known = labels.name(value)

@@ -10,8 +10,10 @@ import numpy as np
 
 from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Array, Ints, lengths
-from mindrecord.format.missing import flags_of
+from mindrecord.format.missing import flags_of, without_missing
 from mindrecord.format.schema import Field
+from mindrecord.format.stored import to_json
+from mindrecord.format.values import without_bfloat16
 from mindrecord.storage.shards.labels import Labels, can_be_classes, class_fields
 from mindrecord.storage.shards.shardset import ShardSet
 
@@ -54,14 +56,16 @@ class FieldStatistics:
     special_counts: Counter[str] = dataclasses.field(default_factory=Counter)
 
     def add(self, column: Array) -> None:
-        if self.field.type == "string":
-            self.length.add(lengths(column))
+        if not self.field.is_number:
+            texts = list(map(to_json, column)) if self.field.type == "json" else column
+            self.length.add(lengths(texts))
             return
         if column.dtype == object and len(column):
             assert self.field.shape
             axis = self.field.shape.index(-1)
             self.length.add(np.array([cell.shape[axis] for cell in column]))
             column = np.concatenate(list(column), axis=None)
+        column = column.view(np.uint8) if column.dtype == bool else without_bfloat16(column)
         if column.dtype.kind == "f":
             self.special_counts.update(
                 nan=int(np.isnan(column).sum()), infinite=int(np.isinf(column).sum())
@@ -71,9 +75,9 @@ class FieldStatistics:
 
     def as_data(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"type": str(self.field)}
-        if self.field.type != "string":
+        if self.field.is_number:
             facts["values"] = self.values.as_data()
-        if self.field.type == "string" or -1 in (self.field.shape or ()):
+        if not self.field.is_dense:
             facts["length"] = self.length.as_data()
         return facts | self.special_counts
 
@@ -164,7 +168,9 @@ def gather_statistics(
             record_bytes.add(places["raw_size"].astype(np.int64) + places["blob_size"])
             batch = shards.read(rows, [field.name for field in fields])
             for name, column in batch.items():
-                present = batch[flags[name]] == 0 if name in flags else slice(None)
+                column, missing = without_missing(column, blueprint.schema.fields[name])
+                missing = missing | (batch[flags[name]] != 0) if name in flags else missing
+                present = ~missing if missing.any() else slice(None)
                 column = column[present]
                 if name in spreads:
                     spreads[name].add(column)

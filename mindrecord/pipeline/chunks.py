@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mindrecord.errors import DataError
-from mindrecord.format.batch import Array, Budget, Ints, objects
+from mindrecord.format.batch import Array, Budget, Ints, is_masked_array, objects
 from mindrecord.pipeline.columns import approximate_bytes, cells, concatenate, copy_of
 from mindrecord.pipeline.deferred import Allocate, Deferred
 from mindrecord.pipeline.timing import FUSED, charged_to
@@ -147,7 +147,7 @@ class _GrowingColumn:
 
     def add(self, part: Array | Deferred, rows: Ints) -> None:
         is_alike = (part.dtype, part.shape[1:]) == (self._alike.dtype, self._alike.shape[1:])
-        if not is_alike or self._others:
+        if not is_alike or self._others or is_masked_array(part):
             self._others.append(_compute(part, rows, np.empty))
             return
         room = self._alike[self._used : self._used + len(rows)]

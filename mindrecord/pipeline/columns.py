@@ -3,6 +3,9 @@
 A cell is what users get: an array, or a dict that they put there. A column is a dense array with
 the row first, or an object array. Its items may also be str and bytes that become arrays only when
 they are needed. Which form a column has must never show in a result.
+
+A nullable column of numbers has masked arrays for cells; a missing one is masked in whole. A JSON
+value is a cell of objects with no dimensions, and so is the None of missing text or bytes.
 """
 
 import math
@@ -14,7 +17,8 @@ import numpy as np
 
 from mindrecord import kernel
 from mindrecord.errors import DataError
-from mindrecord.format.batch import Array, objects
+from mindrecord.format.batch import Array, boxed, is_masked_array, joined, masked, objects
+from mindrecord.format.values import is_missing, is_numeric
 
 _OBJECT_BYTES = 64
 _SAMPLED_ITEMS = 4
@@ -51,14 +55,14 @@ def detached(column: Array) -> Array:
     """A column that was picked from another, with cells that it no longer shares."""
     if column.dtype != object:
         return column
-    items = [copy_of(c) if isinstance(c, np.ndarray) else deepcopy(c) for c in column.flat]
+    items = [copy_of(c) if _is_flat(c) else deepcopy(c) for c in column.flat]
     return objects(items).reshape(column.shape)
 
 
 def dense(items: Array | Sequence[Any]) -> Array | None:
     """Numbers of one dtype and shape as one array; None for anything else."""
     if isinstance(items, np.ndarray) and items.dtype != object:
-        return items if items.dtype.kind in "biuf" else None
+        return items if items.dtype.kind in "biuf" and not is_masked_array(items) else None
     if set(map(type, items)) != {np.ndarray} or len(_forms(items)) > 1:
         return None
     return np.array(list(items)) if items[0].dtype.kind in "biuf" else None
@@ -66,7 +70,7 @@ def dense(items: Array | Sequence[Any]) -> Array | None:
 
 def concatenate(columns: Sequence[Array]) -> Array:
     if len({(column.dtype, column.shape[1:]) for column in columns}) == 1:
-        return np.concatenate(columns)
+        return joined(columns)
     return objects([cell for column in columns for cell in cells(column)])
 
 
@@ -91,9 +95,13 @@ def stack(column: Array, name: str) -> Any:
     if kinds == {bytes}:
         return _stack_bytes(items)
     items = cells(column)
+    if any(map(is_masked_array, items)):
+        return _stack_masked(items, name)
     if all(isinstance(item, dict) for item in items):
         return _stack_dicts(items, name)
     forms = _forms(items)
+    if (np.dtype(object), ()) in forms:
+        return _stack_objects(items, forms, name)
     if {(dtype.kind, shape) for dtype, shape in forms} == {("S", (1,))}:
         return _stack_bytes([item.tobytes() for item in items])
     if {(dtype.kind, shape) for dtype, shape in forms} == {("S", ())} and len(forms) > 1:
@@ -102,7 +110,7 @@ def stack(column: Array, name: str) -> Any:
             return objects(exact)
     # Text of different widths is one type.
     if len({(d.kind if d.kind in "US" else d, shape) for d, shape in forms}) > 1:
-        return _stack_unlike(items, forms, name)
+        raise _unlike(forms, name)
     return np.array(items)
 
 
@@ -111,7 +119,10 @@ def pad(items: Sequence[Array], shape: Sequence[int | None] | None, value: Any) 
     ranks = {item.ndim for item in items} | (set() if shape is None else {len(shape)})
     if len(ranks) > 1:
         raise DataError(f"Cannot pad arrays of {sorted(ranks)} dimensions to one shape.")
-    longest = [max(sizes) for sizes in zip(*(item.shape for item in items), strict=True)]
+    shapes = [item.shape for item in items if not is_missing(item)] or [items[0].shape]
+    longest = [max(sizes) for sizes in zip(*shapes, strict=True)]
+    if any(map(is_missing, items)):  # It needs an item to mask.
+        longest = [max(size, 1) for size in longest]
     target = [
         most if size is None or size < 0 else size
         for size, most in zip(shape or longest, longest, strict=True)
@@ -121,8 +132,29 @@ def pad(items: Sequence[Array], shape: Sequence[int | None] | None, value: Any) 
         filler = _filler(value, item.dtype)
         padded.append(np.full(target, filler, filler.dtype))
         common = tuple(slice(min(sizes)) for sizes in zip(item.shape, target, strict=True))
-        padded[-1][common] = item[common]
+        padded[-1][common] = np.asarray(item)[common]
+        if is_masked_array(item):
+            mask = np.full(target, is_missing(item))
+            mask[common] = np.ma.getmaskarray(item)[common]
+            padded[-1] = masked(padded[-1], mask)
     return padded
+
+
+def present(cell: Any, name: str) -> Any:
+    """A cell without its mask, for code that would take a filler for a value."""
+    if isinstance(cell, dict):
+        return {key: present(item, name) for key, item in cell.items()}
+    if is_masked_array(cell):
+        if not cell.mask.any():
+            return cell.data
+    elif (
+        _is_flat(cell) or not isinstance(cell, np.ndarray) or all(i is not None for i in cell.flat)
+    ):
+        return cell
+    raise DataError(
+        f"The column {name!r} has a missing value, which a tensor cannot hold. Fill it in with "
+        "map, drop such rows with filter, or leave the column out."
+    )
 
 
 def approximate_bytes(value: Any) -> int:
@@ -147,7 +179,14 @@ def approximate_bytes(value: Any) -> int:
 def _expand(item: Any) -> Any:
     if isinstance(item, bytes):
         return np.ndarray((1,), f"S{len(item)}", item)
-    return _text(item) if isinstance(item, str) else item
+    if isinstance(item, str):
+        return _text(item)
+    return boxed(None) if item is None else item
+
+
+def _is_flat(item: Any) -> bool:
+    """Whether it is an array that refers to no other objects."""
+    return isinstance(item, np.ndarray) and item.dtype != object
 
 
 def _text(text: str) -> Array:
@@ -174,11 +213,32 @@ def _stack_dicts(items: list[Mapping[str, Any]], name: str) -> dict[str, Any]:
     }
 
 
-def _stack_unlike(items: list[Array], forms: set[Any], name: str) -> Array:
-    if {(dtype.kind, shape) for dtype, shape in forms} == {("U", ()), ("O", ())}:
+def _stack_masked(items: list[Array], name: str) -> Array:
+    """A missing value takes the shape of the others, and their type: ``np.ma.masked`` has none."""
+    given = [item for item in items if not is_missing(item)] or items[:1]
+    if len(forms := _forms(given)) > 1:
+        raise _unlike(forms, name)
+    ((dtype, shape),) = forms
+    data, mask = np.zeros((len(items), *shape), dtype), np.ones((len(items), *shape), bool)
+    for row, item in enumerate(items):
+        if (item.dtype, item.shape) == (dtype, shape):
+            data[row], mask[row] = np.asarray(item), np.ma.getmask(item)
+    return masked(data, mask)
+
+
+def _stack_objects(items: list[Array], forms: set[Any], name: str) -> Array:
+    """JSON values; or text or bytes, of which some are missing or end in a NUL."""
+    others = {(dtype.kind, shape) for dtype, shape in forms} - {("O", ())}
+    if others <= {("U", ())}:
         return objects([item.item() for item in items])
+    if others == {("S", (1,))} and all(item.ndim or item.item() is None for item in items):
+        return objects([item.tobytes() if item.ndim else None for item in items]).reshape(-1, 1)
+    raise _unlike(forms, name)
+
+
+def _unlike(forms: set[Any], name: str) -> DataError:
     one, two, *_ = sorted(f"{dtype}{list(shape)}" for dtype, shape in forms)
-    raise DataError(
+    return DataError(
         f"Cannot batch the column {name!r}: it holds both {one} and {two}. "
         "Make its rows alike with map, or use padded_batch."
     )
@@ -191,9 +251,9 @@ def _filler(value: Any, dtype: np.dtype[Any]) -> Array:
     if dtype.kind in "US" and given.dtype.kind in "US":
         text = given.astype(dtype.kind)
         return text.astype(np.result_type(text, dtype))
-    if dtype.kind in "biuf" and given.dtype.kind in "biuf":
+    if is_numeric(dtype) and is_numeric(given.dtype):
         with np.errstate(all="ignore"):
             filler = given.astype(dtype)
-        if filler == given or (dtype.kind == "f" and math.isinf(filler) == math.isinf(given)):
+        if filler == given or (dtype.kind not in "biu" and math.isinf(filler) == math.isinf(given)):
             return filler
     raise DataError(f"Cannot pad an array of {dtype} with {value!r}.")

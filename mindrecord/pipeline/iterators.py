@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from typing import Any, Generic, TypeVar
 
 from mindrecord.errors import UsageError, warn
 from mindrecord.pipeline import checkpoint
 from mindrecord.pipeline.chunks import Chunk
+from mindrecord.pipeline.columns import present
 from mindrecord.pipeline.executor.task import Span
 from mindrecord.pipeline.pipeline import Pipeline
 from mindrecord.pipeline.spans import skip, take
@@ -27,14 +29,17 @@ def as_lists(chunk: Chunk, names: Sequence[str]) -> Iterator[list[Any]]:
 
 
 def converting(shape: Shaper[Row], convert: Callable[[Any], Any]) -> Shaper[Row]:
-    """``shape``, with each cell put through ``convert`` as its row is delivered."""
+    """``shape`` for a framework: each cell is put through ``convert`` as its row is delivered.
 
-    def converted(row: Any) -> Any:
-        if isinstance(row, list):
-            return list(map(convert, row))
-        return dict(zip(row, map(convert, row.values()), strict=True))
+    A missing value is an error.
+    """
 
-    return lambda chunk, names: map(converted, shape(chunk, names))
+    def converted(names: Sequence[str], row: Any) -> Any:
+        is_list = isinstance(row, list)
+        cells = map(convert, map(present, row if is_list else row.values(), names))
+        return list(cells) if is_list else dict(zip(names, cells, strict=True))
+
+    return lambda chunk, names: map(partial(converted, names), shape(chunk, names))
 
 
 def read(

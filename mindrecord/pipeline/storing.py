@@ -1,16 +1,18 @@
 """The loader's values in the types that a dataset stores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mindrecord.errors import DataError, RowError
-from mindrecord.format.batch import Array, Batch, Budget, Ints, objects
-from mindrecord.format.metadata import Metadata
-from mindrecord.format.schema import Field, Schema
-from mindrecord.format.values import Misfit, cast_exactly, check_column
+from mindrecord.format.batch import Array, Batch, Budget, Ints, is_masked_array
+from mindrecord.format.metadata import Metadata, TokenizerRecord
+from mindrecord.format.missing import column_of
+from mindrecord.format.schema import TYPES, Field, Schema
+from mindrecord.format.values import Misfit, cast_exactly, check_column, fits_shape, is_numeric
 from mindrecord.pipeline.columns import approximate_bytes, cells
 from mindrecord.pipeline.stage import Classes
 from mindrecord.sources.images.signatures import SIGNATURE_BYTES, is_surely_an_image
@@ -19,20 +21,37 @@ from mindrecord.storage.source import RandomAccessSource
 
 
 class StoredForm:
-    """How columns are stored. Their first row decides."""
+    """How columns are stored. Their first row decides.
 
-    def __init__(self, first: Batch, names: Sequence[str], classes: Classes = ()) -> None:
+    ``own_types`` asks for types that MindSpore lacks. It has the fields that some columns were read
+    from, which tell what one row cannot: that a value may be missing, or that a size may vary.
+    """
+
+    def __init__(
+        self,
+        first: Batch,
+        names: Sequence[str],
+        classes: Classes = (),
+        own_types: Mapping[str, Field] | None = None,
+        tokenizer: TokenizerRecord | None = None,
+    ) -> None:
         #: The columns' own names, by field.
         self.columns = dict(zip(legal_names(names), names, strict=True))
-        self.schema = Schema.of(
-            _field(field, cells(first[name][:1])[0]) for field, name in self.columns.items()
-        )
+        fields = []
+        for field, name in self.columns.items():
+            (cell,) = cells(first[name][:1])
+            if own_types is None:
+                fields.append(_field(field, cell))
+            else:
+                fields.append(_own_field(field, cell, own_types.get(name)))
+        self.schema = Schema.of(fields)
         by_number = {number: name for name, number in classes if not isinstance(number, tuple)}
         # Only if the numbers are sure to be a list's: they may have been chosen freely.
         listed = "label" in self.schema and sorted(by_number) == list(range(len(by_number) or 1))
         self.metadata = Metadata(
             classes={"label": [by_number[n] for n in sorted(by_number)]} if listed else {},
             original_names={field: name for field, name in self.columns.items() if field != name},
+            tokenizer=tokenizer if tokenizer and tokenizer.field in names else None,
         )
 
     def convert(self, columns: Batch, fields: Sequence[str]) -> Batch:
@@ -84,13 +103,49 @@ def _field(name: str, cell: Any) -> Field:
         return Field(name, "string")
     if (kind == "S" and array.shape in ((), (1,))) or _is_image_file(array):
         return Field(name, "bytes")
-    if kind not in "biuf":
+    if not is_numeric(array.dtype):
+        remedy = " Try keep_types=True." if _is_python_value(cell) else ""
         raise DataError(
             f"Cannot save the column {name!r}: no field holds {array.dtype}{list(array.shape)}."
+            + remedy
         )
     wide = width == 8 or array.dtype == np.uint32
-    stored = ("float" if kind == "f" else "int") + ("64" if wide else "32")
+    stored = ("int" if kind in "biu" else "float") + ("64" if wide else "32")
     return Field(name, stored, (-1, *array.shape[1:]) if array.ndim else None)
+
+
+def _own_field(name: str, cell: Any, read_from: Field | None) -> Field:
+    if read_from and _may_come_from(cell, read_from):
+        return replace(read_from, name=name)
+    nullable = is_masked_array(cell) or bool(read_from and read_from.nullable)
+    if _is_python_value(cell) and not isinstance(_value(cell), str):
+        return Field(name, "json", None, nullable)
+    field = _field(name, cell)
+    kind = np.asarray(cell).dtype.name if field.is_number else field.type
+    return Field(name, kind if kind in TYPES else field.type, field.shape, nullable)
+
+
+def _may_come_from(cell: Any, field: Field) -> bool:
+    """Whether it looks as the loader gives it: a ``map`` may have made something else of it."""
+    array = np.asarray(cell)
+    if field.is_number:
+        is_alike = array.ndim == len(field.shape or ()) and array.dtype == field.dtype
+        return is_alike and fits_shape(array.shape, field.shape or ())
+    if _is_python_value(cell):
+        return field.type == "json" or (field.nullable and _value(cell) is None)
+    return field.type == {"U": "string", "S": "bytes"}.get(array.dtype.kind)
+
+
+def _is_python_value(cell: Any) -> bool:
+    return isinstance(cell, dict) or (np.ndim(cell) == 0 and np.asarray(cell).dtype == object)
+
+
+def _value(cell: Any) -> Any:
+    """A cell as ``check_column`` takes it."""
+    if isinstance(cell, dict) or is_masked_array(cell):
+        return cell
+    array = np.asarray(cell)
+    return array if array.ndim else array.item()
 
 
 def _is_image_file(array: Array) -> bool:
@@ -102,20 +157,20 @@ def _is_uint8_vector(array: Array) -> bool:
 
 
 def _stored(field: Field, column: Array) -> Array:
-    is_number = field.type not in ("string", "bytes") and field.shape is None
-    if is_number and column.ndim == 1 and (cast := cast_exactly(column, field.type)) is not None:
+    is_number = field.is_number and field.shape is None
+    is_plain = is_number and column.ndim == 1 and not (field.nullable or is_masked_array(column))
+    if is_plain and (cast := cast_exactly(column, field.dtype)) is not None:
         return cast
-    checked = check_column(field, _values(field, column))
-    return np.array(checked, field.type) if is_number else objects(checked)
+    return column_of(check_column(field, _values(field, column)), field)
 
 
 def _values(field: Field, column: Array) -> Any:
     if column.dtype.kind in "biuf" and field.type != "bytes":
         return column
-    items = [np.asarray(cell) for cell in cells(column)]
     if field.type == "bytes":
-        return [item.tobytes() if _holds_bytes(item) else item for item in items]
-    return [item if item.ndim else item.item() for item in items]
+        items = [np.asarray(cell) for cell in cells(column)]
+        return [item.tobytes() if _holds_bytes(item) else _value(item) for item in items]
+    return list(map(_value, cells(column)))
 
 
 def _holds_bytes(array: Array) -> bool:

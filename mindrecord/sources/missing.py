@@ -9,13 +9,11 @@ row is dropped, MindSpore reads it all, and an export can put the nulls back.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
+from mindrecord.format.missing import FLAG_TYPE as FLAG_TYPE
+from mindrecord.format.missing import filler as filler
 from mindrecord.format.missing import flags_of as flags_of
 from mindrecord.format.schema import Field, Schema
 from mindrecord.sources.names import legal_names
-
-FLAG_TYPE = "int32"
 
 
 def with_flags(schema: Schema, incomplete: Iterable[str]) -> tuple[Schema, dict[str, str]]:
@@ -27,16 +25,6 @@ def with_flags(schema: Schema, incomplete: Iterable[str]) -> tuple[Schema, dict[
     for name, field in schema.fields.items():
         fields += [field, Field(flags[name], FLAG_TYPE)] if name in flags else [field]
     return Schema.of(fields), flags
-
-
-def filler(field: Field) -> Any:
-    """What ``field`` holds where its value is missing."""
-    if field.type in ("string", "bytes"):
-        return "" if field.type == "string" else b""
-    number = np.nan if field.type.startswith("float") else 0
-    if field.shape is None:
-        return number
-    return np.full([max(size, 0) for size in field.shape], number, field.type)
 
 
 def origin_of(flags: Mapping[str, str]) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class Reader:
 
     @property
     def schema(self) -> dict[str, dict[str, Any]]:
-        """``{name: {"type": ..., "shape": [...]}}``."""
+        """``{name: {"type": ..., "shape": [...], "nullable": True}}``, with the keys that apply."""
         fields = self._shards.blueprint.schema.fields
         return {name: field.definition for name, field in fields.items()}
 
@@ -85,7 +85,7 @@ class Reader:
     @overload
     def __getitem__(self, index: slice) -> list[dict[str, Any]]: ...
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
-        """A row, as Python numbers, str, exact bytes and arrays."""
+        """A row, as Python numbers, str, exact bytes, JSON values and arrays. None is missing."""
         if isinstance(index, slice):
             return self.__getitems__(range(len(self))[index])
         return self.__getitems__([operator.index(index)])[0]
@@ -102,8 +102,9 @@ class Reader:
     def take(self, indices: Iterable[int], columns: Iterable[str] | None = None) -> Batch:
         """The rows at ``indices``, in that order, as a dict of NumPy columns.
 
-        Numbers and arrays of a fixed shape are dense. Strings, bytes and arrays with a -1 in their
-        shape are object arrays. Columns that are not asked for are not read.
+        Numbers and arrays of a fixed shape are dense. Strings, bytes, JSON values and arrays with a
+        -1 in their shape are object arrays. A nullable column of numbers is a masked array. Columns
+        that are not asked for are not read.
         """
         return self._shards.read(
             self._stored(indices), self._shards.blueprint.schema.select(columns)
@@ -128,6 +129,10 @@ class Reader:
         from mindrecord.storage.shards.arrow import to_arrow
 
         return to_arrow(self._shards, columns, self._rows)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets ``polars.DataFrame(reader)``, DuckDB and their like read ``to_arrow``."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def _stored(self, indices: Iterable[int]) -> Ints:
         rows = row_numbers(indices, len(self))

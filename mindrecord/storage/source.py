@@ -87,6 +87,10 @@ class Source(ABC):
         """The raw files that hold its rows, for the account of a conversion."""
         return ()
 
+    def with_own_types(self) -> "Source":
+        """The same rows in the types that the raw data has, even if MindSpore lacks them."""
+        return self
+
     def row_number(self, partition: Partition, offset: int) -> int:
         """The number of a partition's ``offset``-th item, for a message. The first call is slow."""
         counted: dict[Partition, int] = vars(self).setdefault("_counted", {})

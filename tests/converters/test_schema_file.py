@@ -108,7 +108,7 @@ def test_casts_that_make_no_sense(old, new):
     ("text", "cause"),
     [
         ('{"version": 2, "columns": []}', "version 2"),
-        ('{"version": 1, "fields": {"label": {"type": "int8"}}}', "the types are"),
+        ('{"version": 1, "fields": {"label": {"type": "int4"}}}', "the types are"),
         ('{"version": 1, "fields": {"lable": {"type": "int32"}}}', "'lable', but the columns"),
         ('{"version": 1, "fields": {"label": {"type": "int32"}}, "index": "x"}', "a list"),
         ('{"version": 1, "fields": {"image": {"type": "bytes"}}, "index": ["image"]}', "index"),

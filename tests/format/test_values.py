@@ -113,12 +113,14 @@ def test_a_numpy_bytes_column_is_refused_where_padding_is_ambiguous():
         {"a\n": {"type": "int32"}},
         {"é": {"type": "int32"}},
         {"x": "int32"},
-        {"x": {"type": "uint8"}},
+        {"x": {"type": "uint4"}},
+        {"x": {"type": "int32", "nullable": 1}},
+        {"x": {"type": "json", "shape": [1]}},
         {"x": {"type": "int32", "size": 1}},
         {"x": {"type": "string", "shape": [1]}},
         *(
             {"x": {"type": "int32", "shape": shape}}
-            for shape in (3, [0], [-2], [-1, -1], [1.5], [1] * 32, [2**15, 2**15])
+            for shape in (3, [0], [-2], [1.5], [1] * 32, [2**15, 2**15])
         ),
     ],
 )

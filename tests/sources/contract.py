@@ -4,9 +4,11 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import get_context
 
+import numpy as np
 import pytest
 
 from mindrecord.format.batch import row_count, to_rows
+from mindrecord.format.missing import without_missing
 from mindrecord.storage.source import RandomAccessSource
 from tests.helpers import plain
 
@@ -54,8 +56,12 @@ def _check_form(source, batch):
     for name, column in batch.items():
         field = source.schema.fields[name]
         assert len(column) == row_count(batch)
+        assert np.ma.isMaskedArray(column) == (field.nullable and field.is_number)
+        column, _ = without_missing(column, field)
         if pixels := source.metadata.pixels.get(name):
             assert (column.dtype, column.shape[1:]) == ("uint8", tuple(pixels))
+        elif field.type == "json":
+            assert (column.dtype, column.ndim) == (object, 1)
         elif field.type in ("string", "bytes"):
             assert column.dtype == object
             assert {type(cell) for cell in column} <= {str if field.type == "string" else bytes}

@@ -6,12 +6,13 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-from mindspore import Tensor
+from mindspore import Tensor, bfloat16
 from mindspore.dataset.engine import datasets, datasets_user_defined
 
 from mindrecord.dataset import GeneratorDataset
 from mindrecord.dataset._base import BaseDataset
 from mindrecord.dataset._dataset import Dataset
+from mindrecord.format.values import is_bfloat16, without_bfloat16
 from mindrecord.frameworks.mindspore import fallback
 from mindrecord.pipeline.epochs import Epochs
 from mindrecord.pipeline.iterators import DatasetIterator, as_dicts, as_lists, converting
@@ -96,8 +97,14 @@ class _Run:
         pipeline = self._pipeline if self._counts else Pipeline(self._pipeline.stage, Epochs())
         start = self._epoch, self._skipped
         self._epoch, self._skipped, self._counts = self._epoch + 1, 0, False
-        rows = DatasetIterator(pipeline, pipeline.visible_names, as_lists, 1, False, start)
+        shape = converting(as_lists, _for_engine)
+        rows = DatasetIterator(pipeline, pipeline.visible_names, shape, 1, False, start)
         return map(tuple, rows)
+
+
+def _for_engine(cell: Any) -> Any:
+    """MindSpore's engine has no bfloat16."""
+    return without_bfloat16(cell) if isinstance(cell, np.ndarray) else cell
 
 
 class MindSporeHost:
@@ -138,7 +145,9 @@ def to_tensor(cell: Any, copy: bool) -> Any:
         return type(cell)(to_tensor(item, copy) for item in cell)
     if not isinstance(cell, np.ndarray | np.number | int | float):
         return cell
-    if (array := np.asarray(cell)).dtype.kind not in "biufc":
+    if is_bfloat16((array := np.asarray(cell)).dtype):
+        return Tensor(without_bfloat16(array), bfloat16)
+    if array.dtype.kind not in "biufc":
         return cell
     if not (array.flags.carray and array.dtype.isnative):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")

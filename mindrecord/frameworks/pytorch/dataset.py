@@ -12,10 +12,12 @@ import numpy as np
 from mindrecord import _arguments as check
 from mindrecord._extras import require
 from mindrecord.errors import UsageError
+from mindrecord.format.values import is_bfloat16
 from mindrecord.frameworks.pytorch import trainers
 from mindrecord.frameworks.pytorch.passes import Passes
 from mindrecord.pipeline import checkpoint, settings
 from mindrecord.pipeline.chunks import Chunk
+from mindrecord.pipeline.columns import present
 from mindrecord.pipeline.iterators import as_dicts, read
 from mindrecord.pipeline.pipeline import Pipeline
 from mindrecord.pipeline.spans import skip, stride
@@ -154,10 +156,10 @@ def _rows_of(
     for chunk, is_last in chunks:
         rows, count = list(as_dicts(chunk, names)), count + len(chunk)
         last_row = [rows.pop()] if is_last else []
-        yield from map(_for_torch, rows)
+        yield from map(_row_for_torch, rows)
     # Before the last row goes out, as a trainer may not ask for one more.
     passes.finish(count)
-    yield from map(_for_torch, last_row)
+    yield from map(_row_for_torch, last_row)
 
 
 def _is_divisible(stage: Stage) -> bool:
@@ -165,14 +167,20 @@ def _is_divisible(stage: Stage) -> bool:
     return not (with_users_samplers(stage) or stage.streams)
 
 
+def _row_for_torch(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: _for_torch(present(cell, name)) for name, cell in row.items()}
+
+
 def _for_torch(cell: Any) -> Any:
-    """Numbers as tensors; text and bytes as Python's own, in lists if batched."""
+    """Numbers as tensors; text, bytes and JSON as Python's own, in lists if batched."""
     if isinstance(cell, dict):
         return {key: _for_torch(value) for key, value in cell.items()}
     if not isinstance(cell, np.ndarray):
         return cell
     if cell.dtype.kind == "S" and cell.shape[-1:] == (1,):
         return cell.tobytes() if cell.ndim == 1 else list(map(_for_torch, cell))
+    if is_bfloat16(cell.dtype):
+        return _for_torch(cell.view(np.int16)).view(torch.bfloat16)
     if cell.dtype.kind not in "biufc":
         return (cell[..., 0] if cell.dtype == object and cell.shape[1:] == (1,) else cell).tolist()
     # PyTorch can do next to nothing with these two types.

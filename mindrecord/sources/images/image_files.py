@@ -198,10 +198,10 @@ def _read_media(path: bytes) -> bytes:
     return content
 
 
-def _as_bytes(cell: str | bytes | Array) -> bytes:
+def _as_bytes(cell: object) -> bytes:
     if isinstance(cell, str | bytes):
         return cell.encode() if isinstance(cell, str) else cell
-    return cell.tobytes()
+    return cell.tobytes() if isinstance(cell, np.ndarray) else ascii(cell).encode()
 
 
 def _bad_file(path: bytes, cause: str) -> DataError:

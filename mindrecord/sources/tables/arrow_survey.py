@@ -1,7 +1,7 @@
 """What a table's values say about how it can be stored, beyond what its types do."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,15 @@ class Unnested:
     counts: Ints
     #: Whether each row would make an array: no nulls in it, and no lists of unequal length.
     is_regular: bool
+
+    def shapes(self, declared: Sequence[int]) -> Ints:
+        """Each row's shape, if they are regular. Inside an empty list, a -1 becomes 0."""
+        shapes = np.tile(np.maximum(declared, 0), (len(self.counts), 1))
+        lists = np.ones(len(self.counts), np.int64)
+        for level, lengths in enumerate(self.lengths):
+            shapes[lists > 0, level] = lengths[(lists.cumsum() - lists)[lists > 0]]
+            lists *= shapes[:, level]
+        return shapes
 
 
 def unnest(lists: pa.Array) -> Unnested:
@@ -69,6 +78,8 @@ class TableSurvey:
         self.lengths: defaultdict[tuple[ColumnPath, int], set[int]] = defaultdict(set)
         self.irregular: set[ColumnPath] = set()
         self.beyond_int64: set[ColumnPath] = set()
+        #: The nested columns that hold NaN or an infinity, which JSON lacks.
+        self.not_finite: set[str] = set()
         self.longest_text: Counter[ColumnPath] = Counter()
         self.categories: defaultdict[ColumnPath, dict[str | int, None]] = defaultdict(dict)
         #: How many values are not null. The empty path counts the rows.
@@ -96,6 +107,7 @@ class TableSurvey:
         self.finer_than_microseconds = later.finer_than_microseconds | self.finer_than_microseconds
         self.irregular |= later.irregular
         self.beyond_int64 |= later.beyond_int64
+        self.not_finite |= later.not_finite
         self.longest_text |= later.longest_text
         self.present.update(later.present)
         self.blanks.update(later.blanks)
@@ -110,6 +122,8 @@ class TableSurvey:
         self.present[()] += len(batch)
         for name, array in zip(batch.schema.names, batch.columns, strict=True):
             self._add((name,), array)
+            if pa.types.is_nested(storage_of(array).type) and not _is_finite(array):
+                self.not_finite.add(name)
 
     def is_incomplete(self, route: ColumnPath) -> bool:
         """Whether a value is ever null when the struct or row that holds it is not."""
@@ -144,6 +158,19 @@ class TableSurvey:
         if len(known := self.categories[route]) <= MAX_CATEGORIES:
             some = values[: MAX_CATEGORIES + 1].to_pylist()
             known.update((value, None) for value in some if type(value) in (str, int))
+
+
+def _is_finite(array: pa.Array) -> bool:
+    array = storage_of(array)
+    if pa.types.is_floating(array.type):
+        return bool(np.isfinite(np.asarray(array.drop_null())).all())
+    if pa.types.is_struct(array.type):
+        return all(map(_is_finite, array.flatten()))
+    if pa.types.is_dictionary(array.type):
+        return _is_finite(array.dictionary)
+    if pa.types.is_map(array.type):
+        return _is_finite(array.values)
+    return not is_list(array.type) or _is_finite(array.flatten())
 
 
 def members_of(structs: pa.Array) -> Iterator[tuple[str, pa.Array]]:

@@ -15,6 +15,7 @@ from mindrecord.errors import DataError
 from mindrecord.format.batch import runs
 from mindrecord.sources.names import distinct_names
 from mindrecord.sources.tables.arrow_survey import TableSurvey, storage_of
+from mindrecord.sources.tables.features import unmarked, unmarked_schema
 from mindrecord.sources.tables.int96 import facts_from
 from mindrecord.sources.tables.source import TableFile
 from mindrecord.storage.shards.arrow_types import is_list
@@ -38,7 +39,7 @@ class _ColumnarFile(TableFile):
         """What to call each group, and its batches."""
 
     def schema(self, survey: TableSurvey) -> pa.Schema:
-        stored = self._stored_schema()
+        stored = unmarked_schema(self._stored_schema())
         return pa.schema(
             map(pa.Field.with_name, stored, distinct_names(stored.names)), stored.metadata
         )
@@ -57,6 +58,7 @@ class _ColumnarFile(TableFile):
                 for batch in batches:
                     batch.validate(full=True)  # Arrow trusts a file's offsets and text.
                     batch = batch.rename_columns(distinct_names(batch.schema.names))
+                    batch = unmarked(batch, schema)
                     step = min(
                         _rows_in_a_batch(len(batch), batch.get_total_buffer_size()),
                         _rows_to_expand(len(batch), _expansion(batch)),

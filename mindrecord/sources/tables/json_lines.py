@@ -18,7 +18,7 @@ from mindrecord.errors import DataError
 from mindrecord.sources.tables.arrow_survey import TableSurvey
 from mindrecord.sources.tables.text_files import NOT_UTF8, Block, TextFile
 from mindrecord.sources.tables.text_numbers import MAX_WHOLE_FLOAT, float_holds
-from mindrecord.storage.shards.arrow_types import JSON_TEXT
+from mindrecord.storage.shards.arrow_types import JSON_TEXT, innermost
 from mindrecord.storage.source import OnError, Partition
 
 MAX_KEYS = 2**12
@@ -121,6 +121,15 @@ class JsonLinesFile(TextFile):
 
     def schema(self, survey: TableSurvey) -> pa.Schema:
         return pa.schema([survey.kinds[key].field(key) for key in self._keys])
+
+    def with_own_types(self, schema: pa.Schema, survey: TableSurvey) -> pa.Schema:
+        """Objects stay as they are written. As structs, each would get the keys of all others."""
+        return pa.schema(
+            pa.field(field.name, pa.string(), metadata=JSON_TEXT)
+            if pa.types.is_struct(innermost(field.type)[0]) and field.name not in survey.not_finite
+            else field
+            for field in schema
+        )
 
     def read(
         self, partition: Partition, schema: pa.Schema, on_error: OnError

@@ -58,6 +58,10 @@ class TableFile(ABC):
     def schema(self, survey: TableSurvey) -> pa.Schema:
         """The file's columns, once all files have been examined."""
 
+    def with_own_types(self, schema: pa.Schema, survey: TableSurvey) -> pa.Schema:
+        """The schema to read with if types are kept, given that of all files."""
+        return schema
+
     @abstractmethod
     def read(
         self, partition: Partition, schema: pa.Schema, on_error: OnError
@@ -90,6 +94,7 @@ class Tables:
         on_error: Unless it is ``fail``, bad rows are passed over here and reported by ``scan``.
         classes: If each file is given the number of a class as its ``label``, their names.
         mapper: Runs that pass.
+        keep_types: Whether columns keep types that MindSpore lacks.
     """
 
     def __init__(
@@ -99,14 +104,20 @@ class Tables:
         on_error: OnError = fail,
         classes: Sequence[str] = (),
         mapper: Mapper = map,
+        keep_types: bool = False,
     ) -> None:
-        self.splits, self._mapper = splits, mapper
+        self.splits, self._mapper, self._keep_types = splits, mapper, keep_types
         self.on_error = fail if on_error is fail else ignore
         self._classes = {LABEL: list(classes)} if classes else {}
         self._columns = list(dict.fromkeys([*columns, *self._classes] if columns else ()))
 
     def sources(self) -> dict[str, "TableSource"]:
         return {split: TableSource(self, split) for split in self.splits}
+
+    @computed_once
+    def with_own_types(self) -> "Tables":
+        classes = self._classes.get(LABEL, ())
+        return Tables(self.splits, self._columns, self.on_error, classes, self._mapper, True)
 
     @computed_once
     def layouts(self) -> dict[str, tuple[pa.Schema, TableLayout]]:
@@ -190,8 +201,10 @@ class Tables:
         for name in schema.names:
             if survey.present[name, "path"] > survey.present.get((name, "bytes"), float("inf")):
                 warn(f"{path}: the column {name!r} names files that it does not hold.")
+        if self._keep_types:
+            schema = first.with_own_types(schema, survey)
         with first.named_in_errors(DataError):
-            return schema, TableLayout(schema, survey, self._classes)
+            return schema, TableLayout(schema, survey, self._classes, self._keep_types)
 
 
 class TableSource(Source):
@@ -215,6 +228,9 @@ class TableSource(Source):
     @property
     def _layout(self) -> TableLayout:
         return self._tables.layouts[self._split][1]
+
+    def with_own_types(self) -> "TableSource":
+        return TableSource(self._tables.with_own_types, self._split)
 
     def partitions(self) -> Sequence[Partition]:
         _ = self._layout  # The pass that finds the layout also finds where text files can be cut.

@@ -1,5 +1,6 @@
 """Whether a number that is written out survives as a float."""
 
+import json
 from decimal import Decimal
 
 #: Up to here, a float holds every integer.
@@ -19,3 +20,11 @@ def float_holds(text: str) -> bool:
         return False
     places = len(exact.as_tuple().digits) - 1
     return exact in (Decimal(repr(number)), Decimal(f"{number:.{places}e}"))
+
+
+def _exact(text: str) -> float | Decimal:
+    return float(text) if float_holds(text) else Decimal(text)
+
+
+#: A number that a float would round stays a Decimal, which a ``json`` field then refuses.
+parse_json = json.JSONDecoder(parse_float=_exact).decode

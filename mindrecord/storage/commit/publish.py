@@ -169,7 +169,7 @@ def build_index(path: Path, shard: Shard, header: Header) -> Path:
 def index_chunks(shard: Shard, fields: Sequence[str]) -> Iterator[Chunk]:
     source = ShardSet([shard])
     for rows in shard.runs(blobs=False):
-        yield Chunk(rows, shard.table[rows], source.read(rows, fields, Form.WIDE))
+        yield Chunk(rows, shard.table[rows], source.read(rows, fields, Form.STORED))
 
 
 def largest_entry(shards: Iterable[Shard]) -> int:

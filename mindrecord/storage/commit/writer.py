@@ -46,7 +46,8 @@ def create(
 
     Args:
         path: The data file. Several shards get their numbers appended to it.
-        schema: ``{name: {"type": ..., "shape": [...]}}``, as in MindSpore.
+        schema: ``{name: {"type": ..., "shape": [...], "nullable": ...}}``. The types are
+            MindSpore's, and ``bool``, every integer width, ``float16``, ``bfloat16`` and ``json``.
         index: The fields to index; by default every number, and every string but long text.
             Later appends keep the choice.
         classes: Class names by number: a list for the field ``label``, or a dict of lists by field.
@@ -69,6 +70,7 @@ def create(
         classes={field: _class_names(by_field[field]) for field in checked.select(by_field)},
     )
     blueprint = provisional(Blueprint(checked, checked.index_fields(index), metadata))
+    _ = blueprint.stored_schema  # It may refuse a name, which must come before the lock.
     if not overwrite and path.parent.exists():
         check_absent(path.parent, name)
     transaction = Transaction(path.parent, [name])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from mindrecord.errors import DamageError, DataError
-from mindrecord.format.batch import Array, Batch, Budget, Ints
+from mindrecord.format.batch import Array, Batch, Budget, Ints, joined
 from mindrecord.format.decoding import Form
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import (
@@ -18,11 +18,12 @@ from mindrecord.format.header import (
     json_length,
     parse_header,
 )
+from mindrecord.format.schema import Field
 from mindrecord.storage.encryption import is_encrypted
 from mindrecord.storage.remote import store
 from mindrecord.storage.remote.cache import Cache, Original
 from mindrecord.storage.shards.shard import Shard
-from mindrecord.storage.shards.shardset import ShardSet, check_alike
+from mindrecord.storage.shards.shardset import ShardSet, check_together
 
 T = TypeVar("T")
 
@@ -86,9 +87,7 @@ class RemoteShardSet(ShardSet):
     def __init__(self, shards: Sequence[RemoteShard], verify: bool = True) -> None:
         self.shards, self.verify = tuple(shards), verify
         self.blueprint = shards[0].header.blueprint
-        for shard in shards:
-            shard.check_length()
-            check_alike(shards[0], shard)
+        check_together(shards)
         self.starts = np.cumsum([0, *map(len, shards)], dtype=np.int64)
         self._originals = [shard.original for shard in shards]
         self._cache = shards[0].cache
@@ -119,8 +118,10 @@ class RemoteShardSet(ShardSet):
         part_form = Form.PLAIN if form is Form.STACKED else form
         parts = [self.read(rows[turns == t], names, part_form) for t in range(turns.max() + 1)]
         order = turns.argsort(kind="stable").argsort()
-        batch = {name: np.concatenate([part[name] for part in parts])[order] for name in names}
-        return {name: _stacked(batch[name]) for name in names} if form is Form.STACKED else batch
+        batch = {name: joined([part[name] for part in parts])[order] for name in names}
+        if form is not Form.STACKED:
+            return batch
+        return {name: _stacked(batch[name], self.blueprint.schema.fields[name]) for name in names}
 
     def records(self, rows: Ints) -> Records:
         return self._from_copies(rows, ShardSet.records)
@@ -151,9 +152,9 @@ class RemoteShardSet(ShardSet):
         return _Resident(shards, frozenset(copies), shifts)
 
 
-def _stacked(column: Array) -> Array:
+def _stacked(column: Array, field: Field) -> Array:
     """A column of ``Form.PLAIN`` in ``Form.STACKED``."""
-    if column.dtype != object or isinstance(column[0], str):
+    if column.dtype != object or not field.is_blob or field.nullable:
         return column
     if isinstance(column[0], bytes):
         if len(set(map(len, column))) == 1:

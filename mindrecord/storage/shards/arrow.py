@@ -8,14 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mindrecord.errors import DataError, UsageError
-from mindrecord.format.batch import Array, Batch, Ints, row_numbers
+from mindrecord.errors import DataError, UsageError, warn
+from mindrecord.format.batch import Array, Batch, Ints, objects, row_numbers
 from mindrecord.format.header import Blueprint
-from mindrecord.format.missing import flags_of
+from mindrecord.format.missing import flags_of, missing_rows, without_missing
 from mindrecord.format.schema import Field
+from mindrecord.format.stored import to_json
+from mindrecord.format.values import without_bfloat16
 from mindrecord.storage.shards.arrow_types import (
-    STORED_TYPES,
+    ITEM_TYPES,
     Column,
+    arrow_field,
+    declaring,
     from_json,
     innermost,
     plain_type,
@@ -53,6 +57,7 @@ class ArrowView:
         self._metadata = metadata = blueprint.metadata
         self._flags = flags_of(blueprint.schema, metadata)
         self._fields = blueprint.value_fields
+        self._warned: set[str] = set()
         original, stored = recorded(metadata)
         whole = [
             (field, column)
@@ -68,7 +73,19 @@ class ArrowView:
             pairs = _chosen(names, known)
 
         self._columns = [column for _, column in pairs]
-        self.schema = pa.schema(_told_apart(pairs), original.metadata or self._features(pairs))
+        columns = list(_told_apart(pairs))
+        #: By column, the field that holds it alone.
+        self.fields = {
+            field.name: self._fields[column.field]
+            for field, column in zip(columns, self._columns, strict=True)
+            if column.field
+        }
+        notes = self._features() | (original.metadata or {})
+        if not all(field.is_native for field in blueprint.schema.fields.values()):
+            restored = {column.field for _, column in whole}
+            if own := {name: f for name, f in self.fields.items() if f.name not in restored}:
+                notes |= declaring(own)
+        self.schema = pa.schema(columns, notes or None)
         needs = [name for column in self._columns for name in column.fields()]
         needs += [self._flags[name] for name in needs if name in self._flags]
         self.needs = tuple(dict.fromkeys(needs))
@@ -87,21 +104,25 @@ class ArrowView:
 
     def _plain(self, name: str) -> Pair:
         """A field that no Arrow column is known for."""
-        field = self._fields[name]
-        kind = pa.binary() if field.type == "bytes" else pa.type_for_alias(field.type)
-        for size in reversed(field.shape or ()):
-            kind = pa.list_(kind, size)
-        return pa.field(self._metadata.original_names.get(name, name), kind), Column(name)
+        original = self._metadata.original_names.get(name, name)
+        return arrow_field(original, self._fields[name]), Column(name)
 
-    def _features(self, pairs: Sequence[Pair]) -> dict[str, str] | None:
+    def _features(self) -> dict[bytes, bytes]:
         """Class names, as Hugging Face keeps them in a table."""
         features = {}
-        for field, column in pairs:
-            if names := self._metadata.classes.get(column.field):
+        for name, field in self.fields.items():
+            if names := self._metadata.classes.get(field.name):
                 label = {"names": names, "_type": "ClassLabel"}
-                is_many = self._fields[column.field].shape is not None
-                features[field.name] = {"feature": label, "_type": "Sequence"} if is_many else label
-        return {"huggingface": json.dumps({"info": {"features": features}})} if features else None
+                is_many = field.shape is not None
+                features[name] = {"feature": label, "_type": "Sequence"} if is_many else label
+        text = json.dumps({"info": {"features": features}})
+        return {b"huggingface": text.encode()} if features else {}
+
+    def _nulls(self, batch: Batch, column: Column) -> Array | None:
+        name = column.flag or self._flags.get(column.field) or column.field
+        if name and self._fields[name].nullable:
+            return missing_rows(batch[name], self._fields[name])
+        return None if name == column.field else batch[name] != 0
 
     def _column(self, batch: Batch, column: Column, kind: pa.DataType) -> pa.Array:
         array = self._as_stored(batch, column, kind)
@@ -112,14 +133,21 @@ class ArrowView:
             return pa.ExtensionArray.from_storage(
                 kind, self._as_stored(batch, column, unwrapped(kind))
             )
-        flag = column.flag or self._flags.get(column.field)
-        nulls = batch[flag] != 0 if flag else None
+        nulls = self._nulls(batch, column)
         if column.members:
             pairs = zip(column.members, kind, strict=True)
             members = [self._column(batch, member, field.type) for member, field in pairs]
             mask = None if nulls is None else pa.array(nulls)
             return pa.StructArray.from_arrays(members, fields=list(kind), mask=mask)
-        values = _values(batch[column.field], self._fields[column.field], plain_type(kind), nulls)
+        stored = self._fields[column.field]
+        cells, _ = without_missing(batch[column.field], stored)
+        if stored.name not in self._warned and _hides_sizes(cells, stored):
+            self._warned.add(stored.name)
+            warn(
+                f"{stored.name!r} has empty arrays. As lists they lose their sizes after the first "
+                "0: the shape (0, 5) comes back as (0, 0)."
+            )
+        values = _values(cells, stored, plain_type(kind), nulls)
         if pa.types.is_dictionary(kind):
             return _encoded(values.cast(kind.value_type), kind, column.categories)
         return cast(values, kind)
@@ -154,10 +182,12 @@ def _values(cells: Array, field: Field, kind: pa.DataType, nulls: Array | None) 
         if nulls is None or not nulls.all():
             raise ValueError("it is not null")
         return pa.nulls(len(cells))
+    if field.type == "json":
+        cells = objects(list(map(to_json, cells)))
     if pa.types.is_nested(kind):
         texts = cells if nulls is None else np.where(nulls, "null", cells)
         return pa.array([from_json(json.loads(text), kind) for text in texts], kind)
-    return pa.array(cells, STORED_TYPES[field.type], mask=nulls).cast(kind)
+    return pa.array(without_bfloat16(cells), ITEM_TYPES[field.type], mask=nulls).cast(kind)
 
 
 def _lists(cells: Array, field: Field, depth: int, nulls: Array | None) -> pa.Array:
@@ -168,11 +198,20 @@ def _lists(cells: Array, field: Field, depth: int, nulls: Array | None) -> pa.Ar
     else:
         items, shapes = cells.ravel(), [cells.shape[1:]] * len(cells)
     sizes = np.array([[math.prod(shape)] for shape in shapes] if depth == 1 else shapes, np.int64)
-    lists = pa.array(items)
+    lists = pa.array(without_bfloat16(items))
     for level in reversed(range(depth)):
         lengths = sizes[:, level].repeat(sizes[:, :level].prod(axis=1))
         lists = pa.LargeListArray.from_arrays(np.append(0, lengths.cumsum()), lists)
     return lists if nulls is None else lists.take(pa.array(np.arange(len(cells)), mask=nulls))
+
+
+def _hides_sizes(cells: Array, field: Field) -> bool:
+    """Whether an array has a size that varies, and that no list would show."""
+    varying = [axis for axis, size in enumerate(field.shape or ()) if size == -1]
+    if len(varying) < 2:
+        return False
+    sizes = ([cell.shape[axis] for axis in varying] for cell in cells if not cell.size)
+    return any(any(each[each.index(0) :]) for each in sizes)
 
 
 def _encoded(values: pa.Array, kind: pa.DataType, categories: Sequence[str | int]) -> pa.Array:

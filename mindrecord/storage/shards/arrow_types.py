@@ -1,27 +1,31 @@
 """What a dataset records of the Arrow table that it came from, and the types it stores it in."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
-from mindrecord.errors import DataError
+from mindrecord.errors import DataError, MRMInvalidSchemaError
 from mindrecord.format.metadata import Metadata
+from mindrecord.format.schema import NUMERIC_TYPES, Field, Schema
 
 #: A record gets the lowest version that can describe it. Version 2 adds ``is_permuted``.
 VERSION = 2
 #: The metadata of a string column whose cells are JSON, because no one type fits them all.
 JSON_TEXT = {b"mindrecord": b"json"}
-STORED_TYPES = {
-    "int32": pa.int32(),
-    "int64": pa.int64(),
-    "float32": pa.float32(),
-    "float64": pa.float64(),
+#: For each type of field, one that holds its values or the items of its arrays.
+ITEM_TYPES = {
+    **{name: pa.type_for_alias(name) for name in NUMERIC_TYPES if name != "bfloat16"},
+    "bfloat16": pa.float32(),
     "string": pa.large_string(),
     "bytes": pa.large_binary(),
+    "json": pa.large_string(),
 }
+#: In a table's metadata: the definitions of fields, which their Arrow types only hint at.
+_DEFINITIONS = b"mindrecord.fields"
 
 
 class Column(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -29,7 +33,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
 
     field: str = ""
     members: "tuple[Column, ...]" = ()  # Python 3.10 would not resolve an inner quote.
-    #: The field that is 1 where it is null.
+    #: The field that is 1 where it is null; or a nullable one that is missing there.
     flag: str = ""
     #: A dictionary's values, whose order may have a meaning.
     categories: tuple[str | int, ...] = ()
@@ -69,6 +73,33 @@ def recorded(metadata: Metadata) -> tuple[pa.Schema, tuple[Column, ...]]:
     except (ValueError, OSError, pa.ArrowException) as error:
         raise DataError(f"The record of the original columns cannot be read: {error}.") from None
     return schema, record.columns
+
+
+def arrow_field(name: str, field: Field) -> pa.Field:
+    """The column for a field that came from no Arrow column."""
+    kind = {"string": pa.string(), "json": pa.string(), "bytes": pa.binary()}.get(field.type)
+    kind = ITEM_TYPES[field.type] if kind is None else kind
+    for axis, size in reversed(list(enumerate(field.shape or ()))):
+        # pyarrow cannot read a null list of fixed size from Parquet.
+        kind = pa.list_(kind, -1 if field.nullable and not axis else size)
+    return pa.field(name, kind, metadata=JSON_TEXT if field.type == "json" else None)
+
+
+def declaring(fields: Mapping[str, Field]) -> dict[bytes, bytes]:
+    """The part of a table's metadata that ``declared_fields`` reads. ``fields`` is by column."""
+    return {_DEFINITIONS: msgspec.json.encode({name: f.definition for name, f in fields.items()})}
+
+
+def declared_fields(table: pa.Schema) -> dict[str, Field]:
+    """The fields that a table's columns came from, for those that still have their types."""
+    fields = {}
+    with suppress(KeyError, msgspec.DecodeError, MRMInvalidSchemaError):
+        definitions = msgspec.json.decode((table.metadata or {})[_DEFINITIONS], type=dict[str, Any])
+        for column in (column for column in table if column.name in definitions):
+            (field,) = Schema({"field": definitions[column.name]}).fields.values()
+            if field.shape != () and arrow_field(column.name, field).type == column.type:
+                fields[column.name] = field
+    return fields
 
 
 def unwrapped(kind: pa.DataType) -> pa.DataType:

@@ -57,7 +57,7 @@ class Labels:
 
 
 def can_be_classes(field: Field) -> bool:
-    return field.type in ("int32", "int64", "string")
+    return field.is_integer or field.type == "string"
 
 
 def class_fields(blueprint: Blueprint) -> list[str]:

@@ -17,6 +17,6 @@ def long_text_fields(shards: ShardSet) -> list[str]:
         return []
     sizes: Counter[str] = Counter()
     for rows in shards.runs():
-        for name, column in shards.read(rows, names, Form.WIDE).items():
+        for name, column in shards.read(rows, names, Form.STORED).items():
             sizes[name] += len("".join(column).encode(errors="replace"))
     return [name for name in names if sizes[name] > limit]

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from mindrecord.errors import UsageError, warn
-from mindrecord.format.batch import Array, Batch, Ints, objects
+from mindrecord.format.batch import Array, Batch, Ints
 from mindrecord.format.header import Blueprint
 from mindrecord.format.index import checked_index_fault, index_path, query
-from mindrecord.format.missing import flags_of
+from mindrecord.format.missing import column_of, filler, flags_of, without_missing
 from mindrecord.format.schema import Field
-from mindrecord.format.values import Misfit, check_column
+from mindrecord.format.values import Misfit, check_column, without_bfloat16
 from mindrecord.storage.shards.labels import Labels
 from mindrecord.storage.shards.shard import Shard
 from mindrecord.storage.shards.shardset import ShardSet
@@ -66,16 +66,22 @@ class _Condition:
 
     @property
     def suits_index(self) -> bool:
-        """MindSpore's index rounds floats, and cuts a string at a NUL."""
-        has_nul = any("\0" in str(value) for value in self.values)
-        return not (self.values.dtype.kind == "f" or has_nul or self.wants_missing)
+        """MindSpore's index rounds floats, and cuts a string at a NUL.
+
+        Any index holds stored values: a filler for a missing one, and a uint64 with a sign.
+        """
+        field, values = self.labels.field, self.values.tolist()
+        if field.is_float or self.wants_missing or (field.nullable and filler(field) in values):
+            return False
+        return not any("\0" in v if isinstance(v, str) else v >= 2**63 for v in values)
 
     @cached_property
     def _texts(self) -> set[str]:
         return set(self.values)
 
     def holds(self, batch: Batch) -> Array:
-        positions, items = self.labels.pairs(batch[self.name])
+        column, missing = without_missing(batch[self.name], self.labels.field)
+        positions, items = self.labels.pairs(without_bfloat16(column))
         if items.dtype == object:  # NumPy's own comparison ignores a final NUL.
             equal = np.fromiter(map(self._texts.__contains__, items), bool, len(items))
         else:
@@ -84,13 +90,14 @@ class _Condition:
             equal |= np.isnan(items)
         met = np.zeros(len(batch[self.name]), bool)
         met[positions[equal]] = True
-        return np.where(batch[self.flag], self.wants_missing, met) if self.flag in batch else met
+        flagged = batch[self.flag] != 0 if self.flag in batch else False
+        return np.where(missing | flagged, self.wants_missing, met)
 
 
 def _condition(blueprint: Blueprint, name: str, wanted: Any) -> _Condition:
     labels = Labels.of(blueprint, name)
     field = labels.field
-    if field.is_blob and not field.type.startswith("int"):
+    if field.type == "json" or (field.is_blob and not field.is_integer):
         raise UsageError(f"Cannot search {name!r}, which is {field}.")
     several = isinstance(wanted, list | tuple | set | range) or np.ndim(wanted) == 1
     given = list(wanted) if several else [wanted]
@@ -100,8 +107,9 @@ def _condition(blueprint: Blueprint, name: str, wanted: Any) -> _Condition:
             values += _class_numbers(labels, value)
         elif value is not None:
             values.append(value)
+    scalar = Field(name, field.type)
     try:
-        fitting = check_column(Field(name, field.type), values)
+        fitting = check_column(scalar, values)
         if field.type == "string":
             "".join(fitting).encode()
     except Misfit as misfit:
@@ -110,7 +118,7 @@ def _condition(blueprint: Blueprint, name: str, wanted: Any) -> _Condition:
         raise UsageError(f"Cannot search {name!r} for text that is not UTF-8.") from None
     return _Condition(
         labels,
-        objects(fitting) if field.type == "string" else np.array(fitting, field.type),
+        without_bfloat16(column_of(fitting, scalar)),
         flags_of(blueprint.schema, blueprint.metadata).get(name),
         any(value is None for value in given),
     )

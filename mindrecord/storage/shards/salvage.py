@@ -108,7 +108,8 @@ class SalvagedShard(Shard):
         """The rows that cannot be read, by cause."""
         if self._damaged is None:
             lost = np.zeros(len(self), bool)
-            for kind in ("raw", "blob") if self.header.blueprint.schema.blob_fields else ("raw",):
+            has_blobs = self.header.blueprint.stored_schema.blob_fields
+            for kind in ("raw", "blob") if has_blobs else ("raw",):
                 offsets, sizes = self.table[f"{kind}_offset"], self.table[f"{kind}_size"]
                 lost |= (sizes < PREFIX) | (offsets + sizes > self.size)
             found = defaultdict(list)
@@ -129,12 +130,12 @@ class SalvagedShard(Shard):
 
     def _faults(self, rows: Ints) -> list[BadRecord]:
         """A fault for each of ``rows`` that cannot be read. Its position is the row's id."""
-        schema, mapped = self.header.blueprint.schema, self._mapped(self.table)
+        blueprint, mapped = self.header.blueprint, self._mapped(self.table)
 
         def read(part: slice) -> None:
             try:
-                self._decoder.columns(mapped, rows[part], list(schema), Form.STACKED)
-                if not schema.raw_fields:
+                self._decoder.columns(mapped, rows[part], list(blueprint.schema), Form.STACKED)
+                if not blueprint.stored_schema.raw_fields:
                     self._decoder.records(mapped, rows[part])  # A copy takes the placeholder along.
             except BadRecord as fault:
                 raise BadRecord(int(rows[part.start]), fault.cause) from None

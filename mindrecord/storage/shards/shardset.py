@@ -26,9 +26,7 @@ class ShardSet:
         self.shards = tuple(shards)
         self.verify = verify
         self.blueprint = shards[0].header.blueprint
-        for shard in shards:
-            shard.check_length()
-            check_alike(shards[0], shard)
+        check_together(shards)
         #: Each shard's first row, and then the total.
         self.starts: Ints = np.cumsum([0, *map(len, shards)], dtype=np.int64)
         self._decoder = Decoder(self.blueprint, verify)
@@ -114,6 +112,15 @@ def _table(shard: Shard) -> memoryview:
     return shard.table.view(np.uint8).data
 
 
+def check_together(shards: Sequence[Shard]) -> None:
+    """That each shard is whole, and that all can be read as one table."""
+    tokenized = next((s for s in shards if s.header.blueprint.metadata.tokenizer), shards[0])
+    for shard in shards:
+        shard.check_length()
+        check_alike(shards[0], shard)
+        check_alike(tokenized, shard)
+
+
 def check_alike(first: Shard, other: Shard) -> None:
     one, two = first.header.blueprint, other.header.blueprint
     if one is two:
@@ -126,6 +133,12 @@ def check_alike(first: Shard, other: Shard) -> None:
     ):
         if differs:
             raise DataError(f"{first.path} and {other.path} have different {what}.")
+    ours, theirs = one.metadata.tokenizer, two.metadata.tokenizer
+    if ours and theirs and ours.digest != theirs.digest:
+        raise DataError(
+            f"{first.path} and {other.path} were made by different tokenizers, {ours.name} and "
+            f"{theirs.name}, so their ids stand for different tokens."
+        )
 
 
 def _clash(one: dict[str, list[str]], two: dict[str, list[str]]) -> bool:

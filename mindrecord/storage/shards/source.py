@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mindrecord.errors import DataError
-from mindrecord.format.batch import Batch, Budget, Ints
+from mindrecord.format.batch import Array, Batch, Budget, Ints, boxed, masked, objects
 from mindrecord.format.decoding import Form
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import digest
+from mindrecord.format.schema import Field
 from mindrecord.storage.shards.shardset import ShardSet
 from mindrecord.storage.source import OnError, Partition, RandomAccessSource, around_bad_rows, fail
 
@@ -22,7 +23,7 @@ class StoredSource(RandomAccessSource):
         self.shards, self._rows = shards, rows
         blueprint = shards.blueprint
         self.schema, self.metadata = blueprint.schema, blueprint.metadata
-        self.index_fields = blueprint.index_fields
+        self.index_fields = blueprint.visible_index_fields
         self.file_starts = shards.starts if rows is None else rows.searchsorted(shards.starts)
         self.is_stateful = not shards.is_ready
         if (resident := shards.resident_shards) is not None and resident < len(shards.shards):
@@ -37,8 +38,8 @@ class StoredSource(RandomAccessSource):
 
     def load(self, rows: Ints, names: Sequence[str], budget: Budget) -> Batch:
         batch = self.shards.read(self._stored(rows), names, Form.STACKED, budget)
-        # As in MindSpore, a row's bytes are an array of one item.
-        return {name: c[:, None] if c.dtype.kind == "S" else c for name, c in batch.items()}
+        fields = self.shards.blueprint.value_fields
+        return {name: as_loaded(column, fields[name]) for name, column in batch.items()}
 
     def partitions(self) -> Sequence[Partition]:
         """Each lies in one shard. Finding them takes no memory for each row."""
@@ -75,3 +76,17 @@ class StoredSource(RandomAccessSource):
 
     def _stored(self, rows: Ints) -> Ints:
         return np.ascontiguousarray(rows, np.int64) if self._rows is None else self._rows[rows]
+
+
+def as_loaded(column: Array, field: Field) -> Array:
+    """A column of ``field`` in a form that ``pipeline.columns`` describes."""
+    if column.dtype.kind == "S":
+        return column[:, None]  # As in MindSpore, a row's bytes are an array of one item.
+    if field.type == "json":
+        return objects(list(map(boxed, column)))
+    if field.nullable and field.shape and not field.is_dense:
+        # An empty array would have no item to mask.
+        blank = np.zeros([abs(size) for size in field.shape], field.dtype)
+        arrays = np.asarray(column).tolist()
+        return objects([masked(blank.copy() if a is None else a, a is None) for a in arrays])
+    return column

@@ -8,7 +8,7 @@ from typing import Any
 
 from mindrecord.errors import DataError, Message, UsageError, keyword
 from mindrecord.format.header import PAGE_SIZES, Blueprint
-from mindrecord.format.metadata import Metadata
+from mindrecord.format.metadata import Metadata, common_tokenizer
 from mindrecord.format.pages import provisional
 from mindrecord.storage.commit.destination import check_encryption_stays, checked_destination, lock
 from mindrecord.storage.commit.division import DEFAULT_SHARD_SIZE, check_division, even_shares
@@ -196,6 +196,7 @@ def _merged(shards: Sequence[Shard]) -> Blueprint:
     descriptions = dict.fromkeys(shard.header.blueprint.metadata.description for shard in shards)
     metadata = Metadata(
         description="\n".join(filter(None, descriptions)),
+        tokenizer=common_tokenizer([shard.header.blueprint.metadata.tokenizer for shard in shards]),
         **{what: union(what) for what in ("classes", "original_names", "pixels", "origin")},
     )
     # MindSpore's statistics count the rows of one dataset.

@@ -2,15 +2,16 @@
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mindrecord.errors import Message, UsageError
-from mindrecord.format.batch import Array, Ints, objects
+from mindrecord.format.batch import Array, Ints, joined, objects
 from mindrecord.format.metadata import Metadata
+from mindrecord.format.missing import without_missing
 from mindrecord.format.schema import Field
 from mindrecord.sources import missing
 from mindrecord.sources.images.imagefolder.options import ADD_COLUMNS
@@ -18,7 +19,7 @@ from mindrecord.sources.names import legal_names
 from mindrecord.storage.source import OnError, Source, fail
 
 if TYPE_CHECKING:
-    from mindrecord.sources.tables.source import TableFile
+    from mindrecord.sources.tables.source import Constants, TableFile
 
 
 @dataclass(frozen=True)
@@ -32,23 +33,29 @@ class Heading:
 
 @dataclass(frozen=True)
 class Spelling:
-    """How the cells of a CSV table are written, as far as the user says."""
+    """How the cells of a table are written and read, as far as the user says."""
 
     decimal: str | None = None
     missing: Sequence[str] = ()
+    keep_types: bool = False
 
 
 class Table:
-    """A whole table, typed as the table formats type it."""
+    """A whole table, typed as the table formats type it. Missing values always have flags."""
 
     def __init__(self, source: Source, on_error: OnError) -> None:
         batches = [batch for part in source.partitions() for batch in source.scan(part, on_error)]
-        self.fields, self.metadata = source.schema.fields, source.metadata
-        self.flags: dict[str, str] = source.metadata.origin.get("missing", {})
+        self.fields = {n: replace(f, nullable=False) for n, f in source.schema.fields.items()}
+        self.metadata = source.metadata
+        self.flags: dict[str, str] = dict(source.metadata.origin.get("missing", {}))
         self.columns = {
-            name: np.concatenate([batch[name] for batch in batches] or [_blank(field, 0)])
+            name: joined([batch[name] for batch in batches] or [_blank(field, 0)])
             for name, field in self.fields.items()
         }
+        for name, field in source.schema.fields.items():
+            if field.nullable:
+                flag = self.flags[name] = f"{name} missing"  # No field can have this name.
+                self.columns[name], self.columns[flag] = without_missing(self.columns[name], field)
         #: For each field but the flags, its name in the file.
         self.titles = {
             name: self.metadata.original_names.get(name, name).strip()
@@ -105,7 +112,8 @@ def read_tables(
     from mindrecord.sources.tables.source import Tables
 
     files = {str(heading.path): _reader(heading, spelling) for heading in headings}
-    sources = Tables({path: {file: {}} for path, file in files.items()}, None, on_error).sources()
+    splits: dict[str, dict[TableFile, Constants]] = {p: {file: {}} for p, file in files.items()}
+    sources = Tables(splits, None, on_error, keep_types=spelling.keep_types).sources()
     return {Path(path): Table(source, on_error) for path, source in sources.items()}
 
 
@@ -139,12 +147,13 @@ def _reader(heading: Heading, spelling: Spelling) -> "TableFile":
         case ".jsonl":
             return JsonLinesFile(heading.path, encoding=None)
     names = legal_names(heading.files)
-    return CsvFile(
-        heading.path, CsvOptions(header=heading.line, text_fields=names, **asdict(spelling))
+    options = CsvOptions(
+        header=heading.line, decimal=spelling.decimal, missing=spelling.missing, text_fields=names
     )
+    return CsvFile(heading.path, options)
 
 
 def _blank(field: Field, count: int) -> Array:
-    if field.type in ("string", "bytes") or -1 in (field.shape or ()):
+    if not field.is_dense:
         return objects([missing.filler(field)] * count)
-    return np.full((count, *(field.shape or ())), missing.filler(field), field.type)
+    return np.full((count, *(field.shape or ())), missing.filler(field), field.dtype)

@@ -43,6 +43,7 @@ def open_folder(
     tag_separator: str | None = None,
     decimal: str | None = None,
     missing: Sequence[str] = (),
+    keep_types: bool = False,
     on_error: OnError = fail,
 ) -> dict[str, ImageFiles]:
     """A source for each split, all with one class numbering.
@@ -51,7 +52,7 @@ def open_folder(
     """
     given = Path(label_map) if label_map else None
     layout = Layout(root, medium, has_map=bool(given))
-    spelling = Spelling(decimal, missing)
+    spelling = Spelling(decimal, missing, keep_types)
     if not tag_separator and (
         described := open_metadata(layout, given, add_columns, spelling, on_error)
     ):
