@@ -62,7 +62,8 @@ lint: .venv/installed
 	$(BIN)/mypy --strict mindrecord
 	$(BIN)/lint-imports
 
-bench: .venv/installed $(REFERENCES) .venv-peers/installed .venv-projects/installed
+bench: .venv/installed $(REFERENCES) .venv-peers/installed .venv-projects/installed \
+		.venv-datasets/installed $(TOKENIZERS:=/installed)
 	$(BIN)/pip install --quiet py-spy webdataset==1.0.2
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -103,6 +104,7 @@ PACKAGES_mindspore := mindspore==2.10.0 numpy==1.26.4 'opencv-python-headless==4
 	'cjieba==0.4.4; platform_machine == "x86_64"'
 # This TensorFlow crashes on NumPy 1, and earlier ones cannot be imported beside MindSpore.
 PACKAGES_tensorflow := tensorflow-cpu==2.22.0 mindspore==2.10.0 numpy==2.4.6
+PACKAGES_datasets := datasets==5.2.0
 PACKAGES_peers := pylance==15.0.0 array-record==0.10.0 pyarrow==27.0.0 torch==2.14.1 \
 	torchvision==0.29.1 opencv-python-headless simplejpeg imagecodecs kornia-rs
 

@@ -12,6 +12,7 @@ SUITES = (
     "speed",
     "scale",
     "conversion",
+    "tokenizing",
     "tar_shards",
     "coco",
     "growth",
