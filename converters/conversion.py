@@ -1,5 +1,6 @@
 """``mindrecord.convert``."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -133,7 +134,7 @@ def convert(
         if is_url(source):
             check_shared(work_folder(source))
             check_shared(scratch)
-        else:
+        elif isinstance(source, str | os.PathLike):  # `open_raw` refuses any other.
             source = Path(source).absolute()  # Its workers have another working directory.
             check_shared(scratch, source)
 

@@ -55,7 +55,9 @@ def with_ids(source: Source, text: str) -> tuple[Schema, Metadata, dict[str, str
             renamed[flag] = new_flag
         flags[IDS.name] = renamed.get(flag, flag)
     schema = Schema.of(
-        IDS if name == text else replace(field, name=renamed.get(name, name))
+        replace(IDS, nullable=field.nullable)
+        if name == text
+        else replace(field, name=renamed.get(name, name))
         for name, field in source.schema.fields.items()
     )
     # Notes on a column of that name, which a schema has left out, would mislead an export.

@@ -65,12 +65,13 @@ class TokenizerJson:
             vocabulary[masked[token]] = vocabulary.pop(token)
         if "merges" in model:
             prefix = model.get("continuing_subword_prefix") or ""
-            pairs = (pair.split(" ") if isinstance(pair, str) else pair for pair in model["merges"])
-            model["merges"] = [
-                (left, right)
-                for left, right in pairs
-                if masked.keys().isdisjoint((left, right, left + right.removeprefix(prefix)))
-            ]
+
+            def is_ordinary(merge: str | list[str]) -> bool:
+                left, right = merge.split(" ") if isinstance(merge, str) else merge
+                joined = left + right.removeprefix(prefix)
+                return left not in masked and right not in masked and joined not in masked
+
+            model["merges"] = list(filter(is_ordinary, model["merges"]))
 
     def unmasked(self, vocabulary: dict[str, int]) -> dict[str, int]:
         """The library's vocabulary for this document, with each token's true spelling."""

@@ -22,7 +22,8 @@ from mindrecord.errors import Message, UsageError, keyword, warn
 from mindrecord.format.batch import Array, Batch, lengths, objects, runs
 from mindrecord.format.header import digest
 from mindrecord.format.metadata import Metadata, TokenizerRecord
-from mindrecord.format.missing import flags_of
+from mindrecord.format.missing import filler, flags_of, missing_rows, with_missing
+from mindrecord.format.schema import Field
 from mindrecord.format.values import Misfit
 from mindrecord.storage.shards.discovery import PathLike
 from mindrecord.storage.shards.summary import plural
@@ -110,7 +111,7 @@ class Tokenizing:
         return Mapped(
             source,
             schema,
-            partial(self._tokenize_batch, text, flag, renamed),
+            partial(self._tokenize_batch, source.schema.fields[text], flag, renamed),
             metadata=msgspec.structs.replace(metadata, tokenizer=self._record),
             index_fields=index,
         )
@@ -166,18 +167,21 @@ class Tokenizing:
             return function(task), self._take_losses()
 
     def _tokenize_batch(
-        self, text: str, flag: str | None, renamed: dict[str, str], batch: Batch
+        self, text: Field, flag: str | None, renamed: dict[str, str], batch: Batch
     ) -> Batch:
-        is_present = batch[flag] == 0 if flag else slice(None)
+        cells = batch[text.name]
+        is_missing = batch[flag] != 0 if flag else missing_rows(cells, text)
         try:
-            rows = self._encode(batch[text][is_present].tolist())
+            rows = self._encode(cells[~is_missing].tolist())
         except UnicodeError:
-            raise Misfit(0, f"{text!r} is not UTF-8") from None
+            raise Misfit(0, f"{text.name!r} is not UTF-8") from None
         except Exception as error:  # `tokenizers` raises this very class.
-            raise Misfit(0, f"{text!r} cannot be tokenized: {str(error).rstrip('.')}") from None
-        ids = objects([np.empty(0, np.int32)]).repeat(len(batch[text]))
-        ids[is_present] = objects(rows)
-        return {renamed.get(name, name): column for name, column in (batch | {text: ids}).items()}
+            cause = f"{text.name!r} cannot be tokenized: {str(error).rstrip('.')}"
+            raise Misfit(0, cause) from None
+        ids = objects([filler(IDS)]).repeat(len(cells))
+        ids[~is_missing] = objects(rows)
+        batch = batch | {text.name: with_missing(ids, IDS, is_missing) if text.nullable else ids}
+        return {renamed.get(name, name): column for name, column in batch.items()}
 
     def _encode(self, texts: list[Any]) -> list[Array]:
         if texts and isinstance(texts[0], bytes):

@@ -144,6 +144,20 @@ def test_missing_text_stays_missing_and_the_export_has_the_original_types():
     assert back.schema.field("ok").type == pa.bool_()
 
 
+def test_with_kept_types_missing_text_gives_missing_ids(run):
+    rows = [{"text": "a b", "meta": {"n": 1}}, {"text": None, "meta": None}]
+    source = write_lines("raw.jsonl", rows)
+    mindrecord.convert(source, "out", tokenizer="words.json", keep_types=True)
+    first, second = mindrecord.open("out")
+    assert (first["input_ids"].tolist(), first["meta"]) == ([BOS, A, B], {"n": 1})
+    assert second == {"input_ids": None, "meta": None}
+    assert inspected(run, "out")["tokens"] == 3
+    mindrecord.export("out", "back.parquet")
+    assert pq.read_table("back.parquet")["input_ids"].to_pylist() == [[BOS, A, B], None]
+    with pytest.raises(UsageError, match="'meta' of data holds"):
+        convert(rows, "other", text_column="meta", keep_types=True)
+
+
 def test_text_that_is_missing_with_its_object():
     assert convert([{"doc": {"body": "a", "n": 1}}, {"doc": None}]) == [[BOS, A], []]
     mindrecord.export("out", "back.parquet")
