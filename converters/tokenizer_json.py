@@ -21,6 +21,7 @@ class TokenizerJson:
         if "dropout" in self._model:
             self._model["dropout"] = None
         self._mask = uuid4().hex
+        self.version: str = self._document.get("version", "1.0")
 
     def text(self) -> str:
         return msgspec.json.encode(self._document).decode()

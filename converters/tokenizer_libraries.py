@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,18 +75,21 @@ class _Tokenizers(Tokenizer):
         if not parse_special:
             document.mask_special_tokens()
         self._library = require("tokenizers", "text")
-        self._tokenizer = self._library.Tokenizer.from_str(document.text())
-        self._prepare(parse_special)
+        self._tokenizer = self._load(document, parse_special)
         self.vocabulary = document.unmasked(self._tokenizer.get_vocab())
 
     @abstractmethod
-    def _prepare(self, parse_special: bool) -> None:
-        """Make ``_tokenizer`` ready to encode."""
+    def _load(self, document: TokenizerJson, parse_special: bool) -> Any:
+        """The library's object that encodes."""
 
 
 class _Tokenizers0(_Tokenizers):
-    def _prepare(self, parse_special: bool) -> None:
-        self._tokenizer.encode_special_tokens = not parse_special
+    def _load(self, document: TokenizerJson, parse_special: bool) -> Any:
+        if document.version != "1.0":
+            raise ValueError(f"its format, {document.version}, needs tokenizers 1.0 or later")
+        tokenizer = self._library.Tokenizer.from_str(document.text())
+        tokenizer.encode_special_tokens = not parse_special
+        return tokenizer
 
     def encode(self, texts: list[str], template: bool) -> Encoded:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=template)
@@ -106,9 +109,9 @@ class _Tokenizers0(_Tokenizers):
 
 
 class _Tokenizers1(_Tokenizers):
-    def _prepare(self, parse_special: bool) -> None:
-        self._tokenizer = self._tokenizer.compile()
+    def _load(self, document: TokenizerJson, parse_special: bool) -> Any:
         self._parse_special = parse_special
+        return self._library.Tokenizer.from_str(document.text()).compile()
 
     def encode(self, texts: list[str], template: bool) -> Encoded:
         encodings = self._tokenizer.encode_batch(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import sentencepiece
+import tokenizers
 
 import mindrecord
 from mindrecord import DataError, MindRecordWarning, MissingExtraError
@@ -110,6 +111,16 @@ def test_nothing_is_cut_or_padded():
     padding |= {"pad_id": EOS, "pad_type_id": 0, "pad_token": "</s>"}
     write_tokenizer("tokenizer.json", truncation=cut, padding=padding)
     assert convert(["a b a b", "a"]) == [[BOS, A, B, A, B], [BOS, A]]
+
+
+def test_the_format_that_version_1_saves():
+    if hasattr(tokenizers.Tokenizer, "compile"):
+        old = write_tokenizer("old.json", model=MODELS["unigram"][0])
+        tokenizers.Tokenizer.from_file(old).save("tokenizer.json")
+        assert convert(["a </s>"]) == [[BOS, *map(TOKENS.index, ["a", "</s", ">"])]]
+    else:
+        with pytest.raises(DataError, match=r"its format, 2\.0, needs tokenizers 1\.0 or later"):
+            convert(["a"], write_tokenizer("tokenizer.json", version="2.0"))
 
 
 def test_dropout_is_not_applied():
