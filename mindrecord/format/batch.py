@@ -63,13 +63,19 @@ def is_masked_array(value: object) -> bool:
     return is_subclass and isinstance(value, np.ma.MaskedArray)
 
 
+def has_masked_arrays(items: Iterable[object]) -> bool:
+    """As ``any(map(is_masked_array, items))``, without a Python call for each item."""
+    subclasses = {kind for kind in set(map(type, items)) if issubclass(kind, np.ndarray)}
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in subclasses - {np.ndarray})
+
+
 def masked_rows(column: Array) -> Array:
     return np.asarray(np.ma.getmaskarray(column).any(axis=tuple(range(1, column.ndim))))
 
 
 def joined(columns: Sequence[Array]) -> Array:
     """``np.concatenate``, which by itself would drop masks."""
-    if not any(map(is_masked_array, columns)):
+    if not has_masked_arrays(columns):
         return np.concatenate(columns)
     data = np.concatenate([np.asarray(column) for column in columns])
     return masked(data, np.concatenate([np.ma.getmaskarray(column) for column in columns]))

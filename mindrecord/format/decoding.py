@@ -1,7 +1,7 @@
 """Stored rows to columns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, reduce
@@ -73,8 +73,7 @@ class Decoder:
     ) -> Batch:
         """With a ``budget``, only as many of the first rows as it allows."""
         typed = {} if form is Form.STORED else self._blueprint.stored_fields
-        hidden = [field.name for name in names if name in typed for field in typed[name].hidden]
-        needed = [*names, *hidden]
+        needed = _with_hidden(names, typed) if typed else names
         parts = {self._parts.get(name, _RAW) for name in needed}
         spans = {part: self._locate(mapped, rows, part) for part in sorted(parts)}
         if budget and spans and len(rows) > budget.group:
@@ -180,6 +179,13 @@ class Decoder:
 
 
 _DTYPES = {kind: np.dtype(name) for name, kind in _KINDS.items() if kind != "s"}
+
+
+def _with_hidden(names: Sequence[str], typed: Mapping[str, StoredField]) -> list[str]:
+    return [
+        *names,
+        *(field.name for name in names if name in typed for field in typed[name].hidden),
+    ]
 
 
 def _all_equal(sizes: Ints) -> bool:

@@ -17,7 +17,15 @@ import numpy as np
 
 from mindrecord import kernel
 from mindrecord.errors import DataError
-from mindrecord.format.batch import Array, boxed, is_masked_array, joined, masked, objects
+from mindrecord.format.batch import (
+    Array,
+    boxed,
+    has_masked_arrays,
+    is_masked_array,
+    joined,
+    masked,
+    objects,
+)
 from mindrecord.format.values import is_missing, is_numeric
 
 _OBJECT_BYTES = 64
@@ -95,7 +103,7 @@ def stack(column: Array, name: str) -> Any:
     if kinds == {bytes}:
         return _stack_bytes(items)
     items = cells(column)
-    if any(map(is_masked_array, items)):
+    if has_masked_arrays(items):
         return _stack_masked(items, name)
     if all(isinstance(item, dict) for item in items):
         return _stack_dicts(items, name)
@@ -119,10 +127,9 @@ def pad(items: Sequence[Array], shape: Sequence[int | None] | None, value: Any) 
     ranks = {item.ndim for item in items} | (set() if shape is None else {len(shape)})
     if len(ranks) > 1:
         raise DataError(f"Cannot pad arrays of {sorted(ranks)} dimensions to one shape.")
-    shapes = [item.shape for item in items if not is_missing(item)] or [items[0].shape]
-    longest = [max(sizes) for sizes in zip(*shapes, strict=True)]
-    if any(map(is_missing, items)):  # It needs an item to mask.
-        longest = [max(size, 1) for size in longest]
+    if has_masked_arrays(items):
+        return _pad_masked(items, shape, value)
+    longest = [max(sizes) for sizes in zip(*(item.shape for item in items), strict=True)]
     target = [
         most if size is None or size < 0 else size
         for size, most in zip(shape or longest, longest, strict=True)
@@ -132,11 +139,7 @@ def pad(items: Sequence[Array], shape: Sequence[int | None] | None, value: Any) 
         filler = _filler(value, item.dtype)
         padded.append(np.full(target, filler, filler.dtype))
         common = tuple(slice(min(sizes)) for sizes in zip(item.shape, target, strict=True))
-        padded[-1][common] = np.asarray(item)[common]
-        if is_masked_array(item):
-            mask = np.full(target, is_missing(item))
-            mask[common] = np.ma.getmaskarray(item)[common]
-            padded[-1] = masked(padded[-1], mask)
+        padded[-1][common] = item[common]
     return padded
 
 
@@ -211,6 +214,15 @@ def _stack_dicts(items: list[Mapping[str, Any]], name: str) -> dict[str, Any]:
         key: stack(objects([to_cell(item[key]) for item in items]), f"{name}.{key}")
         for key in items[0]
     }
+
+
+def _pad_masked(
+    items: Sequence[Array], shape: Sequence[int | None] | None, value: Any
+) -> list[Array]:
+    """What is added to a missing value is masked too."""
+    data = pad([np.asarray(item) for item in items], shape, value)
+    masks = pad([np.ma.getmaskarray(item) for item in items], shape, False)
+    return [masked(d, m | is_missing(item)) for d, m, item in zip(data, masks, items, strict=True)]
 
 
 def _stack_masked(items: list[Array], name: str) -> Array:
