@@ -353,3 +353,25 @@ def test_the_recipe_and_the_example(script, data):
     losses = [float(loss) for loss in re.findall(r"loss is (\S+)", printed)]
     assert len(losses) == 10
     assert losses[-1] < losses[0] / 2
+
+
+def test_a_missing_value_is_an_error_that_names_its_column(script):
+    code = f"""
+        import mindspore as ms
+        import mindspore.dataset as ds
+
+        def error_of(rows):
+            try:
+                list(rows)
+            except Exception as error:
+                return str(error)
+
+        path = "{FIXTURES}/versions/2-types/data.mindrecord"
+        data = ds.MindDataset(path, ["ok", "u8", "score"], shuffle=False)
+        ((ok, small, score),) = data.take(1).batch(1)
+        assert (ok.dtype, small.dtype, score.asnumpy().tolist()) == (ms.bool_, ms.uint8, [0.25])
+        theirs = data.batch(3).to_mindspore()
+        for rows in data, theirs.create_tuple_iterator(), theirs.take(1):
+            assert "column 'score' has a missing value" in error_of(rows)
+    """
+    script(code, RUN)

@@ -3,6 +3,7 @@ import pytest
 
 import mindrecord
 import mindrecord.dataset as ds
+from tests import typed
 from tests.helpers import make_rows, unavailable, write
 from tests.pipeline.numbered import files, ids, mind
 
@@ -71,3 +72,16 @@ def test_a_loader_built_for_each_epoch_reshuffles(loader):
 def test_users_randomness_loses_no_row(loader):
     data = ds.GeneratorDataset(lambda: iter(np.random.permutation(20)), "id")
     assert sorted(epoch(loader(data.to_torch(), None, num_workers=2))) == list(range(20))
+
+
+def test_declared_types_become_tensors_and_a_missing_value_is_an_error(loader):
+    import torch
+
+    names = ["ok", "vector", "meta", "score"]
+    data = ds.MindDataset(typed.FOLDER, names, shuffle=False)
+    (batch,) = data.take(1).batch(1).to_torch()
+    assert (batch["ok"].dtype, batch["vector"].dtype) == (torch.bool, torch.bfloat16)
+    assert (batch["vector"].tolist(), batch["score"].tolist()) == ([[0, 1]], [0.25])
+    assert batch["meta"] == [typed.ROWS[0]["meta"]]
+    with pytest.raises(mindrecord.DataError, match="column 'score' has a missing value"):
+        list(data.batch(3).to_torch())
