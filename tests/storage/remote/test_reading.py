@@ -14,10 +14,13 @@ import pytest
 
 import mindrecord
 from mindrecord import DamageError, DataError, UsageError
+from mindrecord.format.batch import to_rows
 from mindrecord.format.decoding import Form
 from mindrecord.storage.opening import is_dataset, open_shards
 from mindrecord.storage.remote import client, store
 from mindrecord.storage.remote.client import _connect
+from mindrecord.storage.upkeep.reshape import reshard
+from tests import typed
 from tests.helpers import make_rows, plain, write, write_shards
 
 URL = "s3://bucket/set"
@@ -142,6 +145,16 @@ def test_a_read_of_more_shards_than_fit_keeps_to_the_bound(
         expected = open_shards(local).take(rows, form=form)
         assert plain(remote.take(rows, form=form)) == plain(expected)
     assert 0 < max(*sizes, cached_bytes(tmp_path)) <= limit
+
+
+@pytest.mark.parametrize("form", [Form.PLAIN, Form.STACKED])
+def test_a_read_in_turns_keeps_types_and_masks(s3, tmp_path, monkeypatch, form):
+    path = write(tmp_path / "set" / "train.mindrecord", typed.ROWS, typed.SCHEMA)
+    reshard(path, shards=3)
+    s3.put_folder(path.parent, "bucket/set")
+    limit_cache(monkeypatch, path.parent, 1)
+    found = to_rows(open_shards(URL).take([2, 0, 1], form=form), 3)
+    assert typed.exact(found) == typed.exact([typed.ROWS[row] for row in (2, 0, 1)])
 
 
 def test_evicted_shards_are_unmapped(local, tmp_path, monkeypatch):
