@@ -1,7 +1,7 @@
 """``convert --tokenizer`` with GPT-2's, beside the bare library and Hugging Face ``datasets``.
 
 Our clock covers everything from JSON Lines to a published dataset, with loading the tokenizer.
-The peers start with the tokenizer loaded and the text parsed, and the bare library keeps nothing.
+Both peers start with the text parsed. The bare library also starts loaded, and keeps nothing.
 """
 
 import json
@@ -90,10 +90,11 @@ def datasets_run(tokenizer: str, source: str, dest: str) -> tuple[float, int]:
         return {"input_ids": [encoding.ids for encoding in encode_batch(batch["text"])]}
 
     datasets.disable_progress_bars()
-    encode_batch = _load(tokenizer).encode_batch
+    import_module("tokenizers")
     shutil.rmtree(dest, ignore_errors=True)
     data = datasets.Dataset.from_json(source, cache_dir=f"{dest}/cache")
     start = time.perf_counter()
+    encode_batch = _load(tokenizer).encode_batch
     # Without a fingerprint, it would spend time on hashing the tokenizer.
     data = data.map(tokenize, batched=True, remove_columns="text", new_fingerprint="tokens")
     data.save_to_disk(f"{dest}/saved")

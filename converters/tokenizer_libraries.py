@@ -17,6 +17,7 @@ from mindrecord.errors import DataError, MissingExtraError
 from mindrecord.format.batch import Array, Ints, lengths
 
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
+_CACHED_WORDS = 2**17  # Before 1.0, it keeps only the first 10,000 that it sees.
 
 
 class Encoded(NamedTuple):
@@ -89,6 +90,8 @@ class _Tokenizers0(_Tokenizers):
             raise ValueError(f"its format, {document.version}, needs tokenizers 1.0 or later")
         tokenizer = self._library.Tokenizer.from_str(document.text())
         tokenizer.encode_special_tokens = not parse_special
+        if resize_cache := getattr(tokenizer.model, "_resize_cache", None):
+            resize_cache(_CACHED_WORDS)
         return tokenizer
 
     def encode(self, texts: list[str], template: bool) -> Encoded:
