@@ -1,5 +1,6 @@
-"""From a location that a user gives to its splits, and the account of its files."""
+"""From a location or an object that a user gives to its splits, and the account of its files."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ from mindrecord.storage.source import Source
 
 @dataclass(frozen=True)
 class RawDataset:
-    #: The user's file or folder, or the local copy of a URL.
+    #: The user's file or folder, or the local copy of a URL. An object has only a name here, such
+    #: as ``<pandas.DataFrame>``.
     path: Path
     format: Format
     splits: dict[str, Source]
@@ -29,14 +31,20 @@ class RawDataset:
 
 @contextmanager
 def open_raw(
-    location: PathLike,
+    location: PathLike | object,
     format: str | None,
     options: Mapping[str, Any],
     splits: Sequence[str] = (),
     scratch: Path | None = None,
     **offered: Any,
 ) -> Iterator[RawDataset]:
-    """The sources can be read until the block ends. An archive is unpacked in ``scratch``."""
+    """The sources can be read until the block ends. An archive or a stream goes to ``scratch``."""
+    if not isinstance(location, str | os.PathLike):
+        from mindrecord.sources.objects.splits import open_objects
+
+        with open_objects(location, format, options, splits, scratch, **offered) as opened:
+            yield RawDataset(*opened, Account(used=0, litter=0, left_out=()))
+        return
     options = dict(options)
     patterns = EXCLUDE.checked(options.pop(EXCLUDE.name, None) or [])
     with ExitStack() as stand_ins:
