@@ -31,6 +31,7 @@ MODULES = (
     ["images.coco", "images.yolo"],
     ["webdataset.source"],
     ["images.pairs.formats"],
+    ["arrays.formats"],
     ["images.imagefolder.formats"],
     ["tables.formats"],
 )

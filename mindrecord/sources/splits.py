@@ -58,6 +58,7 @@ IMAGES = SplitWords(
     ["set", "data", "id", "images?", "labels?", "list"],
 )
 TABLES = SplitWords(["evaluation"], ["set", "data"])
+ARRAYS = SplitWords(["evaluation"], ["set", "data", "x", "y", "images?", "labels?"])
 _OF_SHARDS = ("trainval", "validate", "testdev", "test-dev", "test_dev")
 TFRECORDS = SplitWords(_OF_SHARDS)
 TARS = SplitWords(_OF_SHARDS, ["set", "data"])
