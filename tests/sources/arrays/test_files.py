@@ -224,3 +224,22 @@ def test_no_array_is_in_memory_as_a_whole(tmp_path, monkeypatch, save_as, order)
         tracemalloc.stop()
     assert rows == len(array)
     assert peak < array.nbytes / 3
+
+
+def test_types_are_kept_on_request(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (20, 50, 40), np.uint8)
+    path = save(tmp_path, {"pixels.npy": pixels}) / "pixels.npy"
+    done = mindrecord.convert(path, tmp_path / "out", keep_types=True)
+    assert pixels.size < done.outcomes["data"].size < 1.05 * pixels.size
+    back = mindrecord.open(tmp_path / "out").take(range(20))["pixels"]
+    np.testing.assert_array_equal(back, pixels, strict=True)
+
+    arrays = {
+        "flag": np.array([True, False]),
+        "mask": np.array([[[True], [False]]] * 2),
+        "half": np.array([[[0.5, np.inf]], [[-2, 65504]]], np.float16),
+        "hash": np.array([[2**64 - 1], [1]], np.uint64),
+    }
+    data = converted(save(tmp_path, {"a.npz": arrays}) / "a.npz", keep_types=True)
+    for name, column in data.take([0, 1]).items():
+        np.testing.assert_array_equal(column, arrays[name], strict=True)

@@ -187,3 +187,11 @@ def test_one_array_beside_a_dataset_or_archives_is_a_stray(raw, tmp_path):
         stored(save(out, {"mean.npy": Y}))
     with pytest.raises(DataError, match="has archives in it"):
         stored(tree(raw, {"a.zip": "x" * 999, "b.zip": "x" * 999}))
+
+
+def test_rows_that_vary_in_two_axes_keep_their_shapes_with_their_types(raw):
+    masks = [np.ones((2, 3), np.uint8), np.zeros((1, 2), np.uint8)]
+    save(raw, {f"{n}.npy": mask for n, mask in enumerate(masks)})
+    found = stored(raw, each_file="row", keep_types=True)["data"]
+    assert found["data"] == [mask.tolist() for mask in masks]
+    assert types(mindrecord.open(raw.parent / "out"))["data"] == "uint8[-1, -1]"

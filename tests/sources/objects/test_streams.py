@@ -237,3 +237,11 @@ def test_hugging_face_is_not_imported(tmp_path):
     code = "import mindrecord, pyarrow; print(mindrecord.convert(pyarrow.table({'n': [1]}), 'out'))"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed == "{'data': 1}\n"
+
+
+def test_types_are_kept_on_request(tmp_path):
+    table = pa.table({"n": pa.array([1, None], pa.uint8()), "ok": [True, False]})
+    mindrecord.convert(Frame(table), tmp_path, keep_types=True)
+    data = mindrecord.open(tmp_path)
+    assert data.schema == {"n": {"type": "uint8", "nullable": True}, "ok": {"type": "bool"}}
+    assert list(data) == table.to_pylist()
