@@ -9,6 +9,7 @@ from PIL import Image
 
 import mindrecord
 from tests.helpers import FIXTURES, ROOT, blocks
+from tests.pipeline.tokens import run_language_model_guide
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -53,6 +54,16 @@ def test_the_loading_guide(clone):
         exec(code, names)
     assert len(names["labels"]) == 2
     assert len(list(names["batches"])) == 48 / 2 - 1
+
+
+def test_the_language_model_guide(clone):
+    run_language_model_guide(names := {})
+    assert names["batch"]["input_ids"].shape == (4, 4096)
+    assert (next(names["batches"])["input_ids"][0] == names["mixed"][8 * 4 + 1][0]).all()
+    (pack,) = mindrecord.open("packed")
+    assert pack["input_ids"][:9].tolist() == [4, 1, 3, 9, 2, 5, 9, 0, 0]
+    assert pack["labels"][:9].tolist() == [-100, -100, 3, 9, -100, 5, 9, -100, -100]
+    assert sorted(ids.tolist() for (ids,) in names["data"]) == [[2], [4, 1]]
 
 
 def test_the_detection_recipe(clone):

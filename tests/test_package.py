@@ -78,6 +78,8 @@ def returned_surface():
     }
     returned = {maker: type(iterator) for maker, iterator in iterators.items()}
     others = {"to_torch": outline_of_torch_dataset(), "profile": type(data.profile())}
+    mixed = vars(type(ds.mix([data], [1], 1)))
+    yield from (f"mindrecord.dataset.mix().{n}{signature(mixed[n])}" for n in mixed if n[0] != "_")
     for maker, kind in (returned | others).items():
         for member in [*members(kind, set(), PROTOCOLS), *getattr(kind, "__match_args__", ())]:
             yield f"mindrecord.dataset.Dataset.{maker}().{member}"

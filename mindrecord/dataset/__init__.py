@@ -16,6 +16,7 @@ from mindrecord.dataset._dataset import (
 )
 from mindrecord.dataset._dataset import zip_datasets as zip  # noqa: F401
 from mindrecord.dataset._mind import MindDataset
+from mindrecord.dataset._mix import mix
 from mindrecord.dataset._paths import add_aliases as _add_aliases
 from mindrecord.dataset._python import GeneratorDataset, NumpySlicesDataset, PaddedDataset
 from mindrecord.dataset.samplers import (
@@ -103,6 +104,7 @@ __all__ = [
     "VOCDataset",
     "WeightedRandomSampler",
     "config",
+    "mix",
     "samplers",
     "text",
     "transforms",

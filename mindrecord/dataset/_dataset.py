@@ -2,9 +2,9 @@
 
 import sys
 from abc import ABCMeta
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from mindrecord import _arguments as check
 from mindrecord._arguments import Names
@@ -14,16 +14,19 @@ from mindrecord.dataset._cache import DatasetCache, cache_for
 from mindrecord.errors import UsageError
 from mindrecord.format.schema import check_columns
 from mindrecord.pipeline import settings
+from mindrecord.pipeline.packing.stages import MAX_LENGTH, PackFitted, PackJoined
 from mindrecord.pipeline.samplers import SequentialSampler, as_sampler
 from mindrecord.pipeline.stage import Stage
 from mindrecord.pipeline.stages.batching import Batched, BatchInfo, Padding, PadInfo, PerBatchMap
 from mindrecord.pipeline.stages.bucketing import Bucketed
 from mindrecord.pipeline.stages.combining import Concat, Zip
+from mindrecord.pipeline.stages.dict_mapping import Function, MapBatches, MapRows
 from mindrecord.pipeline.stages.filtering import Filter, FlatMap
 from mindrecord.pipeline.stages.mapping import Map
 from mindrecord.pipeline.stages.renaming import Marked, Rearranged, replaced_names
 from mindrecord.pipeline.stages.sampling import Sampled
 from mindrecord.pipeline.stages.sequencing import Repeat, Skip, Take
+from mindrecord.pipeline.stages.sharding import Shard
 from mindrecord.pipeline.stages.shuffling import Shuffled
 from mindrecord.pipeline.stages.splitting import Resampled, split_stages
 
@@ -69,13 +72,48 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
             [check.function("An operation", operation) for operation in listed],
             check.optional_names("input_columns", input_columns),
             check.optional_names("output_columns", output_columns),
-            check.workers(num_parallel_workers),
-            check.flag("python_multiprocessing", python_multiprocessing),
+            *_workers(num_parallel_workers, python_multiprocessing),
             cache_for(cache),
         )
         made = self._then_a(MapDataset, "map", _ordered(stage, column_order))
         made._show(operations=list(listed))
         return made
+
+    def map_rows(
+        self,
+        function: Function,
+        *,
+        num_parallel_workers: int | None = None,
+        python_multiprocessing: bool = False,
+    ) -> "Dataset":
+        """Replace each row by what ``function`` makes of it. It takes and gives a dict.
+
+        Numbers reach it as arrays, and text as Python strings.
+
+        Example:
+            >>> data.map_rows(lambda row: tokenizer(row["text"]))
+        """
+        workers = _workers(num_parallel_workers, python_multiprocessing)
+        stage = MapRows(self._stage, check.function("function", function), *workers)
+        return self._then("map_rows", stage)
+
+    def map_batches(
+        self,
+        function: Function,
+        batch_size: int = 1000,
+        *,
+        num_parallel_workers: int | None = None,
+        python_multiprocessing: bool = False,
+    ) -> "Dataset":
+        """As ``map_rows``, but ``function`` takes and gives the columns of ``batch_size`` rows.
+
+        A column of numbers of one shape is an array, and any other is a list. The result has single
+        rows again.
+        """
+        workers = _workers(num_parallel_workers, python_multiprocessing)
+        size = check.integer("batch_size", batch_size, 1)
+        stage = MapBatches(self._stage, check.function("function", function), size, *workers)
+        return self._then("map_batches", stage)
 
     def filter(
         self,
@@ -173,6 +211,34 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
         )
         return self._then("buckets", stage)
 
+    def pack(
+        self,
+        length: int,
+        method: Literal["concat", "fit"] = "concat",
+        pad_values: Mapping[str, float] | None = None,
+    ) -> "Dataset":
+        """Lay rows of 1-D arrays into rows of ``length``, and lose no item.
+
+        It adds ``segment_ids``, which count a pack's rows from 1 and are 0 in padding, and
+        ``position_ids``, which start from 0 in each segment.
+
+        Args:
+            method: "concat" joins the rows and cuts at the length. "fit" never splits a row.
+            pad_values: By column, what to pad with. The default is 0.
+        """
+        packer = (
+            PackFitted if check.one_of("method", method, ("concat", "fit")) == "fit" else PackJoined
+        )
+        values = {} if pad_values is None else check.instance("pad_values", pad_values, Mapping)
+        stage = packer(self._stage, check.integer("length", length, 1, MAX_LENGTH), values)
+        return self._then("pack", stage)
+
+    def shard(self, num_shards: int, shard_id: int) -> "Dataset":
+        """Rank ``shard_id``'s share: every ``num_shards``-th row. The excess wraps to the start."""
+        ranks = check.integer("num_shards", num_shards, 1)
+        rank = check.integer("shard_id", shard_id, 0, ranks - 1)
+        return self._then("shard", Shard(self._stage, ranks, rank))
+
     def shuffle(self, buffer_size: int) -> "Dataset":
         """Mix the rows as a sliding buffer of ``buffer_size`` does."""
         size = check.integer("buffer_size", buffer_size, 2)
@@ -214,7 +280,7 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
 
     def concat(self, datasets: "Dataset | Sequence[Dataset]") -> "MappableDataset":
         """These rows, and then those of the others."""
-        others = _datasets(datasets)
+        others = as_datasets(datasets)
         stage = Concat(self._stage, *(other._stage for other in others))
         return self._then_a(ConcatDataset, "concat", stage, others)
 
@@ -223,7 +289,7 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
 
     def zip(self, datasets: "Dataset | Sequence[Dataset]") -> "Dataset":
         """These columns beside those of the others, as far as the shortest goes."""
-        others = _datasets(datasets)
+        others = as_datasets(datasets)
         stage = Zip(self._stage, *(other._stage for other in others))
         return self._then_a(Dataset, "zip", stage, others)
 
@@ -309,19 +375,19 @@ class RepeatDataset(Dataset):
 
 class ConcatDataset(MappableDataset):
     def __init__(self, datasets: Sequence[Dataset]) -> None:
-        first, *others = _datasets(datasets)
+        first, *others = as_datasets(datasets)
         vars(self).update(vars(first.concat(others) if others else first))
 
 
 def zip_datasets(datasets: Sequence[Dataset]) -> Dataset:
     """The columns of several datasets side by side, as far as the shortest goes."""
-    first, *others = _datasets(datasets)
+    first, *others = as_datasets(datasets)
     if not others:
         raise UsageError("zip needs two datasets or more.")
     return first.zip(others)
 
 
-def _datasets(given: Dataset | Sequence[Dataset]) -> list[Dataset]:
+def as_datasets(given: Dataset | Sequence[Dataset]) -> list[Dataset]:
     listed: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     if not listed or not all(isinstance(dataset, Dataset) for dataset in listed):
         raise TypeError(f"Expected a dataset or a list of them, not {given!r:.60}.")
@@ -331,10 +397,14 @@ def _datasets(given: Dataset | Sequence[Dataset]) -> list[Dataset]:
     ]
 
 
+def _workers(count: int | None, in_processes: bool) -> tuple[int | None, bool]:
+    return check.workers(count), check.flag("python_multiprocessing", in_processes)
+
+
 def _stage_of(made: Any) -> Stage:
     if not isinstance(made, Dataset):
         raise TypeError(f"flat_map's function must give a dataset, not {made!r:.60}.")
-    return _datasets(made)[0]._stage
+    return as_datasets(made)[0]._stage
 
 
 def _ordered(stage: Stage, column_order: Names | None) -> Stage:

@@ -10,7 +10,8 @@ from mindrecord import _arguments as check
 from mindrecord.dataset._cache import DatasetCache
 from mindrecord.dataset._sampled import SourceDataset
 from mindrecord.errors import DamageError, DataError, UsageError
-from mindrecord.format.batch import Array, Batch, Budget, Ints, objects, row_count
+from mindrecord.format.batch import Array, Batch, Budget, Ints, row_count
+from mindrecord.format.missing import column_of
 from mindrecord.format.values import Misfit, check_column
 from mindrecord.pipeline.columns import concatenate, detached
 from mindrecord.pipeline.order import Shuffle
@@ -18,7 +19,7 @@ from mindrecord.pipeline.ranks import Dealing
 from mindrecord.pipeline.storing import LoadedSource
 from mindrecord.storage.reader import open_rows
 from mindrecord.storage.shards.discovery import Location
-from mindrecord.storage.shards.source import StoredSource
+from mindrecord.storage.shards.source import StoredSource, as_loaded
 from mindrecord.storage.source import RandomAccessSource
 from mindrecord.storage.urls import is_url
 
@@ -162,4 +163,4 @@ def _padded_cell(stored: StoredSource, name: str, sample: Mapping[str, Any]) -> 
         checked = check_column(field, [sample[name]])
     except Misfit as misfit:
         raise UsageError(f"In padded_sample, {misfit.cause}.") from None
-    return objects(checked) if field.type in ("string", "bytes") else np.array(checked, field.type)
+    return as_loaded(column_of(checked, field), field)

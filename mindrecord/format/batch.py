@@ -16,6 +16,13 @@ Ints = NDArray[np.int64]
 Batch = dict[str, Array]
 
 
+class Flat(NamedTuple):
+    """A column of 1-D arrays: all their items back to back, and how many each row has."""
+
+    items: Array
+    counts: Ints
+
+
 class Budget(NamedTuple):
     """How much to read at once: about ``size`` bytes, in whole groups of ``group`` rows."""
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from mindrecord import kernel
-from mindrecord.format.batch import Array, Batch, Budget, Ints, objects
+from mindrecord.format.batch import Array, Batch, Budget, Flat, Ints, objects
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import Blueprint
 from mindrecord.format.missing import with_missing
@@ -20,6 +20,7 @@ from mindrecord.kernel.fault import BadRecord
 
 _RAW = 0  # The part of a record that holds its scalars. Blob fields count from 1.
 _SIZE = 2  # The row of `spans` that holds sizes.
+_COUNT = np.dtype(">u4")  # What a packed array starts with
 _KINDS = {"int32": "i", "int64": "q", "float32": "f", "float64": "d", "string": "s"}
 
 #: By part, where each row has it.
@@ -38,6 +39,8 @@ class Form(Enum):
     STACKED = auto()
     #: As WIDE, for the fields of the stored schema: what MindSpore sees.
     STORED = auto()
+    #: For arrays, only how many items each has. The items are not read.
+    LENGTHS = auto()
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,11 @@ class Decoder:
         budget: Budget | None = None,
     ) -> Batch:
         """With a ``budget``, only as many of the first rows as it allows."""
+        if form is Form.LENGTHS:
+            return {name: self._lengths(mapped, rows, self._fields[name]) for name in names}
         typed = {} if form is Form.STORED else self._blueprint.stored_fields
         needed = _with_hidden(names, typed) if typed else names
-        parts = {self._parts.get(name, _RAW) for name in needed}
-        spans = {part: self._locate(mapped, rows, part) for part in sorted(parts)}
-        if budget and spans and len(rows) > budget.group:
-            sizes = reduce(np.add, (each[_SIZE] for each in spans.values()))
-            if (count := budget.rows_within(sizes)) < len(rows):
-                spans = {part: each[:, :count].copy() for part, each in spans.items()}
+        spans = self._spans(mapped, rows, needed, budget)
         scalars = tuple(sorted(name for name in needed if name not in self._parts))
         decoded = self._scalars(mapped, spans[_RAW], scalars, form) if scalars else {}
         for name in names:
@@ -89,6 +89,13 @@ class Decoder:
                 decoded[name] = self._blob(mapped, spans, self._fields[name], form)
         return {name: decoded[name] for name in names}
 
+    def flat_columns(
+        self, mapped: Mapped, rows: Ints, names: Sequence[str], budget: Budget
+    ) -> dict[str, Flat]:
+        """As ``columns``, for arrays of one dimension that are not nullable."""
+        spans = self._spans(mapped, rows, names, budget)
+        return {name: self._flat(mapped, spans, name) for name in names}
+
     def records(self, mapped: Mapped, rows: Ints) -> Records:
         """The rows' bytes as they are stored."""
         raw, *blobs = (
@@ -96,6 +103,17 @@ class Decoder:
             for part in range(1 + len(self._parts))
         )
         return Records.of(raw, blobs)
+
+    def _spans(
+        self, mapped: Mapped, rows: Ints, names: Sequence[str], budget: Budget | None
+    ) -> Spans:
+        parts = {self._parts.get(name, _RAW) for name in names}
+        spans = {part: self._locate(mapped, rows, part) for part in sorted(parts)}
+        if budget and spans and len(rows) > budget.group:
+            sizes = reduce(np.add, (each[_SIZE] for each in spans.values()))
+            if (count := budget.rows_within(sizes)) < len(rows):
+                return {part: each[:, :count].copy() for part, each in spans.items()}
+        return spans
 
     def _locate(self, mapped: Mapped, rows: Ints, part: int) -> Ints:
         spans = np.empty((4, len(rows)), np.int64)
@@ -131,13 +149,44 @@ class Decoder:
         if field.shape is None:
             return np.frombuffer(data, np.uint8), sizes
         dtype = np.dtype(field.type)
-        if dtype.kind == "i" and self._blueprint.version != "2.0":
+        if self._is_packed(field):
             counts = np.empty_like(sizes)
             data = kernel.active.unpack(data, sizes, dtype.itemsize, counts)
         else:
             counts, rest = np.divmod(sizes, dtype.itemsize)
             _check_shape(rest, field.shape)
         return np.frombuffer(data, dtype), counts
+
+    def _flat(self, mapped: Mapped, spans: Spans, name: str) -> Flat:
+        """As ``_items``, in the declared type."""
+        items, counts = self._items(mapped, spans[self._parts[name]], self._fields[name])
+        stored = self._blueprint.stored_fields.get(name)
+        try:
+            return Flat(stored.restore(items) if stored else items, counts)
+        except BadRecord as fault:
+            row = counts.cumsum().searchsorted(fault.position, side="right")
+            raise BadRecord(int(row), fault.cause) from None
+
+    def _lengths(self, mapped: Mapped, rows: Ints, field: Field) -> Ints:
+        spans = self._locate(mapped, rows, self._parts[field.name])
+        if self._is_packed(field):
+            heads = spans.copy()
+            heads[_SIZE] = _COUNT.itemsize
+            counts = np.frombuffer(kernel.active.gather(mapped.files, heads, False), _COUNT)
+        else:
+            counts = spans[_SIZE] // (np.dtype(field.type).itemsize if field.shape else 1)
+        lengths = counts.astype(np.int64)
+        # A checksum covers the whole array. Nobody would come to read one that seems empty, and
+        # one that seems longer than its bytes would upset the plans of all.
+        if len(doubtful := np.flatnonzero((lengths == 0) | (lengths > spans[_SIZE]))):
+            try:
+                self._items(mapped, spans.take(doubtful, axis=1), field)
+            except BadRecord as fault:
+                raise BadRecord(int(doubtful[fault.position]), fault.cause) from None
+        return lengths
+
+    def _is_packed(self, field: Field) -> bool:
+        return field.type.startswith("int") and self._blueprint.version != "2.0"
 
     def _declared(
         self, mapped: Mapped, spans: Spans, scalars: Batch, stored: StoredField, form: Form
@@ -158,12 +207,7 @@ class Decoder:
     def _declared_arrays(
         self, mapped: Mapped, spans: Spans, stored: StoredField, shape: tuple[int, ...], form: Form
     ) -> Array:
-        items, counts = self._items(mapped, spans[self._parts[stored.values.name]], stored.values)
-        try:
-            items = stored.restore(items)
-        except BadRecord as fault:
-            row = counts.cumsum().searchsorted(fault.position, side="right")
-            raise BadRecord(int(row), fault.cause) from None
+        items, counts = self._flat(mapped, spans, stored.values.name)
         if not stored.shapes:
             return _shape_rows(items, counts, shape, form)
         shapes = self._blob(mapped, spans, stored.shapes, form)

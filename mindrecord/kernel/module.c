@@ -32,8 +32,7 @@ PyObject *bad_call(const char *message)
 static uint8_t *bytes_of(PyObject *array) { return (uint8_t *)PyByteArray_AS_STRING(array); }
 static PyObject *new_buffer(size_t size) { return PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)size); }
 
-/* Whether `sizes`, counted in items of `unit` bytes, divide `data` exactly. */
-static bool divides(const Py_buffer *sizes, size_t unit, const Py_buffer *data)
+bool divides(const Py_buffer *sizes, size_t unit, const Py_buffer *data)
 {
     size_t left = (size_t)data->len;
     for (Py_ssize_t i = 0; i < words(sizes); i++) {
@@ -527,7 +526,7 @@ PyMODINIT_FUNC PyInit_compiled(void)
     if (!fault || !(BadRecord = PyObject_GetAttrString(fault, "BadRecord")))
         return NULL;
     OWNED module = PyModule_Create(&definition);
-    if (!module || PyModule_AddFunctions(module, image_methods) < 0 ||
+    if (!module || PyModule_AddFunctions(module, image_methods) < 0 || PyModule_AddFunctions(module, run_methods) < 0 ||
         PyModule_AddStringConstant(module, "NAME", fast_crc && vectors ? "compiled, vectorised" : "compiled") < 0)
         return NULL;
     return Py_NewRef(module);

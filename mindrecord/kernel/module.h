@@ -26,6 +26,9 @@ static inline Bytes bytes_in(const Py_buffer *buffer) { return (Bytes){buffer->b
 PyObject *bad_record(Py_ssize_t position, Fault fault);
 PyObject *bad_call(const char *message);
 
-extern PyMethodDef image_methods[];
+/* Whether `sizes`, counted in items of `unit` bytes, divide `data` exactly. */
+bool divides(const Py_buffer *sizes, size_t unit, const Py_buffer *data);
+
+extern PyMethodDef image_methods[], run_methods[];
 
 #endif

@@ -38,6 +38,8 @@ class RowFunction:
     is_users: bool = True
     #: Whether it might keep the arrays that it returns.
     copies: bool = True
+    #: What an error says before the row's number.
+    place: str = "row"
 
     def over(
         self, chunk: Chunk, arguments: Iterable[Sequence[Any]], budget: Budget = PIECE
@@ -52,7 +54,7 @@ class RowFunction:
                 yield chunk[start : start + made.count], made.columns()
             start += made.count
             if error is not None:
-                raise failure(self.origin, chunk.rows[start], error) from error
+                raise failure(self.origin, chunk.rows[start], error, self.place) from error
 
     def _collect(
         self, rows: Iterator[tuple[int, Sequence[Any]]], made: Collector
@@ -77,9 +79,10 @@ class RowFunction:
         return fault
 
 
-def failure(function: object, row: int, error: Exception) -> DataError:
+def failure(function: object, row: int, error: Exception, place: str = "row") -> DataError:
     """To be raised from ``error``, whose traceback then shows too."""
-    return DataError(f"{name_of(function)} failed on row {row}: {type(error).__name__}: {error}")
+    cause = f"{type(error).__name__}: {error}"
+    return DataError(f"{name_of(function)} failed on {place} {row}: {cause}")
 
 
 def _seed_global_generators(*parts: int) -> None:

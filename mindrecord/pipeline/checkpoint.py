@@ -11,7 +11,8 @@ from mindrecord.errors import UsageError
 from mindrecord.pipeline.descriptions import Description, in_words
 from mindrecord.pipeline.pipeline import Pipeline
 from mindrecord.pipeline.stage import Pass, Progress, Stage
-from mindrecord.pipeline.stages.batching import Batched
+from mindrecord.pipeline.stages.batching import batch_sizes_of
+from mindrecord.pipeline.stages.mixing import Mix
 from mindrecord.pipeline.stages.reading import chosen_seed, origins
 from mindrecord.pipeline.stages.sampling import ranks_of, with_users_samplers
 from mindrecord.pipeline.stages.sequencing import Repeat
@@ -48,7 +49,7 @@ def save(stage: Stage, current: Pass, delivered: int) -> dict[str, Any]:
             version=VERSION,
             data=[*_data(stage)],
             pipeline=[step.describe() for step in stage.walk()],
-            batch_sizes=_batch_sizes(stage),
+            batch_sizes=batch_sizes_of(stage),
             seed=current.seed,
             epoch=current.epoch,
             order_version=current.order_version,
@@ -75,7 +76,7 @@ def restore(pipeline: Pipeline, saved: Mapping[str, Any]) -> tuple[Pass, int, bo
     with stage.new_executor(workers=1) as executor:
         current = Pass(executor, state.seed, state.epoch, order_version=state.order_version)
         if state.ranks == ranks_of(stage):
-            _require_same("batch size", state.batch_sizes, _batch_sizes(stage))
+            _require_same("batch size", state.batch_sizes, batch_sizes_of(stage))
             done, delivered = Progress(*state.inherited), state.delivered
         elif state.position and (not any(state.position) or stage.progress(current, 0)):
             done, delivered = Progress(*state.position), 0
@@ -143,17 +144,14 @@ def _data_in_words(data: Description) -> str:
     return f"{data['rows']} rows, {data['fingerprint']}"
 
 
-def _batch_sizes(stage: Stage) -> list[int]:
-    sizes = [step.batch_size for step in stage.walk() if isinstance(step, Batched)]
-    return [size for size in sizes if isinstance(size, int)]
-
-
 def _drawn(stage: Stage, current: Pass) -> list[str]:
     """Users' samplers might not draw the same order again."""
-    merging = (step for step in stage.walk() if len(step.inputs) > 1 or isinstance(step, Repeat))
+    merging = (
+        step for step in stage.walk() if len(step.inputs) > 1 or isinstance(step, Repeat | Mix)
+    )
     if any(map(with_users_samplers, merging)):
         raise UsageError(
-            "With your own sampler before repeat, concat or zip, no one can check that a resume "
-            "is exact. Loop over the epochs, or give the sampler's rows as a list."
+            "With your own sampler before repeat, concat, zip or mix, no one can check that a "
+            "resume is exact. Loop over the epochs, or give the sampler's rows as a list."
         )
     return [step.order_digest(current) for step in with_users_samplers(stage)]

@@ -79,6 +79,11 @@ class Chunk:
         return list(zip(*tags, *columns, strict=True))
 
     @staticmethod
+    def numbered(numbers: Ints) -> "Chunk":
+        """Rows that a stage makes anew. They have no columns yet."""
+        return Chunk({}, numbers, numbers, np.zeros(len(numbers), bool))
+
+    @staticmethod
     def of_rows(rows: Sequence[Row], names: Sequence[str]) -> "Chunk":
         places, numbers, extra, *columns = zip(*rows, strict=True)
         named = dict(zip(names, map(objects, columns), strict=True))

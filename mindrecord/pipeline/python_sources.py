@@ -10,7 +10,8 @@ import numpy as np
 
 from mindrecord._arguments import numpy_type
 from mindrecord.errors import UsageError
-from mindrecord.format.batch import Array, Batch, Budget, Ints, objects
+from mindrecord.format.batch import Array, Batch, Budget, Ints, is_masked_array, masked, objects
+from mindrecord.format.values import is_numeric
 from mindrecord.pipeline.calls import failure
 from mindrecord.pipeline.collecting import Collector
 from mindrecord.pipeline.columns import approximate_bytes, dense, detached, to_cell
@@ -124,6 +125,8 @@ class Items(LoadedSource):
 
 def as_column(data: Any) -> Array:
     """A list's rows keep their own types: one array of them all might round a number."""
+    if is_masked_array(data) and data.ndim and is_numeric(data.dtype):
+        return masked(data.data, np.ma.getmaskarray(data))
     if isinstance(data, list | tuple) or (data := np.asarray(data)).dtype == object:
         rows = [to_cell(row) for row in data]
         return objects(rows) if (together := dense(rows)) is None else together

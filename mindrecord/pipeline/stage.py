@@ -1,20 +1,22 @@
 """A step of a pipeline, as the other steps see it; and the pass that asks it for rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from mindrecord.errors import UsageError
 from mindrecord.format.batch import Ints
 from mindrecord.format.metadata import TokenizerRecord
 from mindrecord.format.permutation import derive_key
-from mindrecord.pipeline.chunks import PIECE_BYTES
+from mindrecord.pipeline.chunks import PIECE_BYTES, Chunk
 from mindrecord.pipeline.context import running
 from mindrecord.pipeline.descriptions import Description, in_words
 from mindrecord.pipeline.executor.executor import Executor
 from mindrecord.pipeline.executor.task import ANYWHERE, Span
 from mindrecord.pipeline.order import Order
+from mindrecord.pipeline.spans import changed
 from mindrecord.pipeline.timing import Stopwatch
 
 #: Seeds from here up come by chance. Those that users set are below it.
@@ -22,6 +24,8 @@ CHANCE_SEEDS = 2**32
 #: The rules of order that new epochs follow. Under version 1, ``shuffle(n)`` mixes fixed runs,
 #: and the epochs of an endless ``repeat`` share laps.
 ORDER_VERSION = 2
+#: In a mark, the bit that says that a function has changed the row. The row's number is below it.
+CHANGED = 2**44
 
 #: Class names, each with its number. A name may occur twice. COCO's have a tuple instead, which
 #: starts with an id, and ids may have gaps.
@@ -54,12 +58,21 @@ class Pass:
     branch: int = 0
     #: Set by ``split``: sources keep this one order in every epoch.
     pinned_key: int | None = None
+    #: Set by a stage that needs all the rows, in any order: sources then spare the shuffle.
+    unshuffled: bool = False
     #: Whether the results are kept for later epochs.
     cached: bool = False
     #: The rows go into batches of this size, which costs no copy if they come in whole batches.
     group: int = 1
     #: How much a source reads at once.
     read_bytes: int = PIECE_BYTES
+    #: Whether sources should give 1-D arrays as ``Ragged``.
+    flat: bool = False
+    #: Set for a traced pass; see ``packing.lengths``. For a source, a column's name and a
+    #: ``path``, it gives the mark of the first row.
+    mark: Callable[["Stage", str, tuple[int, ...]], int] | None = None
+    #: The input that it has taken at each stage that has several.
+    path: tuple[int, ...] = ()
     #: By stage, the last order that it drew for this pass, and what that order follows from.
     orders: dict["Stage", tuple[object, Order]] = field(default_factory=dict)
 
@@ -80,7 +93,7 @@ class Pass:
         return replace(self, executor=executor)
 
     def for_input(self, number: int) -> "Pass":
-        return replace(self, branch=derive_key(self.branch, number))
+        return replace(self, branch=derive_key(self.branch, number), path=(*self.path, number))
 
     def in_groups(self, group: int) -> "Pass":
         return replace(self, group=group)
@@ -97,8 +110,14 @@ class Stage(ABC):
     ends_early = False
     #: Whether it must see values in order to know which rows it gives.
     needs_values = False
+    #: Whether it must make its rows in order, though it knows how many there are.
+    works_in_order = False
     #: Whether it runs a random operator. For one inside a user's function, a call must show that.
     draws = False
+    #: Whether it can pass on the marks of a traced pass.
+    is_traceable = False
+    #: Whether it calls functions on the values.
+    changes_values = False
 
     def __init__(self, *inputs: "Stage") -> None:
         self.inputs = inputs
@@ -139,8 +158,18 @@ class Stage(ABC):
 
     @property
     def streams(self) -> bool:
-        """Whether its rows can only be had in order, and counted by reading."""
-        return any(stage.needs_values for stage in self.walk())
+        """Whether its rows can only be had in order."""
+        return any(stage.needs_values or stage.works_in_order for stage in self.walk())
+
+    @property
+    def ranks(self) -> int:
+        """How many ranks this stage deals its rows to."""
+        return 1
+
+    @property
+    def gives_all_rows(self) -> bool:
+        """Whether it gives the same rows of its inputs in whatever order they come."""
+        return True
 
     @property
     def shuffled(self) -> bool:
@@ -246,3 +275,12 @@ class RowWise(Stage):
 
     def identify(self, current: Pass, positions: Ints) -> tuple[Ints, Ints | None]:
         return self.inputs[0].identify(current, positions)
+
+    def _traced(self, current: Pass) -> Iterator[Span]:
+        """What a stage that changes values gives in a traced pass."""
+        mark = partial(_marked_as_changed, self.names)
+        return (changed(span, mark) for span in self.inputs[0].spans(current))
+
+
+def _marked_as_changed(names: Sequence[str], chunk: Chunk) -> Chunk:
+    return chunk.having(dict.fromkeys(names, next(iter(chunk.columns.values())) | CHANGED))

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from mindrecord.errors import DataError, Message, RowError
-from mindrecord.format.batch import Batch, Budget, Ints, row_count, row_numbers, runs
+from mindrecord.format.batch import Batch, Budget, Flat, Ints, row_count, row_numbers, runs
 from mindrecord.format.metadata import Metadata
 from mindrecord.format.schema import Schema
 from mindrecord.format.values import Misfit
@@ -130,6 +130,18 @@ class RandomAccessSource(Source):
         The columns may have any form that ``pipeline.columns`` describes, and the caller owns them.
         """
         return self.read(rows, names)
+
+    def knows_lengths(self, name: str) -> bool:
+        """Whether the column holds 1-D arrays whose lengths ``lengths`` can tell."""
+        return False
+
+    def lengths(self, rows: Ints, name: str) -> Ints:
+        """How many items each row has, found without reading them."""
+        raise NotImplementedError
+
+    def load_flat(self, rows: Ints, names: Sequence[str], budget: Budget) -> dict[str, Flat] | None:
+        """As ``load``, but with no array for each row; None if these columns cannot be had so."""
+        return None
 
     def take(self, indices: Iterable[int], columns: Iterable[str] | None = None) -> Batch:
         """The rows at ``indices``: order kept, repeats allowed."""

@@ -11,6 +11,7 @@ from PIL import Image
 import mindrecord
 from tests.dataset.operators.checks import assert_same, noise
 from tests.helpers import FIXTURES, ROOT, blocks, unavailable, write
+from tests.pipeline.tokens import run_language_model_guide
 
 pytestmark = pytest.mark.compat
 
@@ -68,6 +69,23 @@ def test_a_script_trains_to_the_same_weights(data):
     assert training(STRICT, "in order", data) == theirs
     shuffled = training(STRICT, "shuffled", data)
     assert training(STRICT, "shuffled", data) == shuffled != theirs
+
+
+def test_mindformers_reads_the_packs_of_the_guide(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_language_model_guide({})
+    (settings,) = blocks("docs/language-models.md", "yaml")
+    (tmp_path / "train.yaml").write_text(settings)
+    code = """
+        from mindformers.dataset import build_dataset
+        from mindformers.tools.register import MindFormerConfig
+
+        task = MindFormerConfig("train.yaml").train_dataset_task
+        for ids, labels in build_dataset(task).create_tuple_iterator(output_numpy=True):
+            print("read", ids.shape, ids[0, :8].tolist(), labels[0, :5].tolist())
+    """
+    printed = finished(PLAIN, "-c", dedent(code), folder=tmp_path).stdout
+    assert "read (1, 2049) [4, 1, 3, 9, 2, 5, 9, 0] [-100, -100, 3, 9, -100]" in printed
 
 
 @pytest.mark.parametrize("project", ["mindcv", "mindyolo", "mindformers"])

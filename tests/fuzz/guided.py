@@ -107,6 +107,19 @@ def pad_texts(kernel, option, data):
     return kernel.pad_texts(bytes(data).decode(errors="surrogateescape").split(chr(option)))
 
 
+def runs(kernel, option, data):
+    """The data is three runs, which may lie outside it, and also their items."""
+    if len(data) < 9:
+        return None
+    sources, counts, targets = np.array(data[:9], np.int64).reshape(3, 3) - option % 2
+    items, out = np.frombuffer(data, np.uint8), np.zeros(2 * option, np.uint8)
+    with suppress(ValueError):
+        kernel.copy_runs(items, sources, counts, targets, out)
+    positions, segments = (np.empty(abs(counts).sum(), np.int32) for _ in range(2))
+    kernel.number_runs(sources % 3, abs(counts), positions, segments)
+    return out.tolist(), positions.tolist(), segments.tolist()
+
+
 def render(kernel, option, data):
     """The data is a plan, and then as much as there is of the pixels, the fill and the table."""
     if len(data) < 13:
@@ -148,7 +161,20 @@ def check_jpeg(compiled, option, data):
         assert ours == wanted, f"check_jpeg({option}, {bytes(data)})"
 
 
-ROUTINES = walk, unpack, decode, gather, pack, frame, permute, draw, pad_texts, render, check_jpeg
+ROUTINES = (
+    walk,
+    unpack,
+    decode,
+    gather,
+    pack,
+    frame,
+    permute,
+    draw,
+    pad_texts,
+    runs,
+    render,
+    check_jpeg,
+)
 JPEGS = [
     encode(noise(20, 37, 3), **options)
     for options in ({}, {"progressive": True}, {"subsampling": 0, "restart_marker_blocks": 2})

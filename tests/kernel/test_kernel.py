@@ -153,3 +153,19 @@ def test_texts_are_padded_as_numpy_pads_them(compiled, items):
     is_plain = all(isinstance(item, str) and item[-1:] != "\0" for item in items)
     expected = np.array(items).tobytes() if is_plain else None
     assert compiled.pad_texts(items) == twin.pad_texts(items) == expected
+
+
+@given(st.lists(st.tuples(*[st.integers(-1, 40)] * 3), min_size=1, max_size=4))
+def test_runs_are_copied_and_numbered_alike(compiled, runs):
+    sources, counts, targets = np.array(runs, np.int64).T.copy()
+
+    def lay(kernel):
+        out, numbered = np.zeros(70, np.uint8), np.empty((2, abs(counts).sum()), np.int32)
+        kernel.number_runs(sources % 3, abs(counts), *numbered)
+        try:
+            kernel.copy_runs(np.arange(60, dtype=np.uint8), sources, counts, targets, out)
+        except ValueError as error:
+            out = str(error)
+        return plain([out, numbered])
+
+    assert lay(compiled) == lay(twin)

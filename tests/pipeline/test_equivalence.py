@@ -25,6 +25,10 @@ def as_number(image):
     return int(image[0, 0] + 2 * image[-1, 1])
 
 
+def packed(data, method):
+    return (data if data.is_sharded() else data.pack(6, method).project("id")).map(np.sum)
+
+
 SOURCES = [
     lambda rows, _: mind(rows, 2),
     lambda rows, _: mind(rows, num_shards=2, shard_id=1, cache=True),
@@ -41,6 +45,12 @@ STAGES = [
     lambda d, _: d.bucket_batch_by_length("id", [1], [2, 3], lambda x: x % 2).map(np.sum),
     lambda d, how: d.flat_map(lambda row: mind(2).map(lambda x: x + row[0], **how)),
     lambda d, _: d.filter(lambda x: x % 4),
+    lambda d, how: d.map_rows(lambda row: {"id": as_number(FLIP(picture(row["id"])))}, **how),
+    lambda d, how: d.map_batches(lambda batch: {"id": batch["id"][::-1]}, 4, **how),
+    lambda d, how: packed(d.map(lambda x: np.arange(x % 5) + x, **how), "concat"),
+    lambda d, how: packed(d.map(lambda x: np.arange(x % 5) + x, **how), "fit"),
+    lambda d, _: ds.mix([d, mind(3)], [1, 2], 17),
+    lambda d, _: d if d.is_sharded() else d.shard(2, 1),
     lambda d, _: d.shuffle(5),
     lambda d, _: d.repeat(2),
     lambda d, _: d.skip(2),

@@ -110,6 +110,25 @@ def test_a_framework_gets_no_missing_value(monkeypatch, name, row):
             list(each)
 
 
+@pytest.mark.parametrize("name", ["x", "ids"])
+def test_an_operator_takes_no_filler_for_a_value(path, name):
+    data, cast = ds.MindDataset(path, [name], shuffle=False), ds.transforms.TypeCast(np.float32)
+    assert data.take(3).map(cast)[2][0].max() == 2
+    with pytest.raises(DataError, match=r"TypeCast failed on row 3.*missing"):
+        list(data.map(cast))
+
+
+def test_slices_of_a_masked_array_keep_their_masks():
+    scores = np.ma.array([0.5, 7, 2], mask=[False, True, False])
+    ((batch,),) = ds.NumpySlicesDataset({"score": scores}, shuffle=False).batch(3)
+    assert batch.tolist() == [0.5, None, 2]
+
+
+def test_a_padded_sample_may_have_any_type():
+    data = ds.MindDataset(FOLDER, list(SCHEMA), shuffle=False, padded_sample=ROWS[1], num_padded=1)
+    assert exact(loaded(data, SCHEMA)) == exact([*ROWS, ROWS[1]])
+
+
 def test_save_takes_the_types_of_what_a_function_makes(tmp_path):
     def rows():
         for n in range(2):

@@ -79,6 +79,9 @@ class Span:
         """A span whose positions ``locate`` turns into ours."""
         return Span(count, lambda positions: self.plan(locate(positions)))
 
+    def pick(self, positions: Ints) -> "Span":
+        return self.select(len(positions), positions.__getitem__)
+
     def part(self, start: int, stop: int, step: int = 1) -> "Span":
         count = len(range(self.count)[start:stop:step])
         return self if count == self.count else self.select(count, lambda at: start + at * step)

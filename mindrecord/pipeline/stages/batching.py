@@ -214,6 +214,11 @@ class BatchedBySampler(Batched):
         return cut(self._source.spans(current.in_groups(1)), self._source.batch_sizes(current))
 
 
+def batch_sizes_of(stage: Stage) -> list[int]:
+    sizes = [step.batch_size for step in stage.walk() if isinstance(step, Batched)]
+    return [size for size in sizes if isinstance(size, int)]
+
+
 def as_one_batch(chunk: Chunk, columns: Mapping[str, Any]) -> Chunk:
     stacked = {
         name: objects([column if isinstance(column, dict) else stack(column, name)])

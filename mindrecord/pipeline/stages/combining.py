@@ -1,6 +1,6 @@
 """``concat`` and ``zip``: stages with several inputs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
@@ -18,13 +18,17 @@ from mindrecord.pipeline.stage import Pass, Stage
 
 
 class Concat(Stage):
+    is_traceable = True
+
     def __init__(self, *sources: Stage) -> None:
         # Flat, so that a sum of many datasets does not nest as deep.
         parts = (source.inputs if isinstance(source, Concat) else [source] for source in sources)
         super().__init__(*chain.from_iterable(parts))
-        for source in sources:
-            if set(source.names) != set(self.names):
-                raise UsageError(f"Cannot concat columns {self.names} and {source.names}.")
+        check_alike("concat", sources)
+
+    @property
+    def same_values_each_epoch(self) -> bool:
+        return self._inputs_repeat
 
     def describe(self) -> Description:
         return describe("concat", inputs=len(self.inputs))
@@ -53,6 +57,10 @@ class Zip(Stage):
     def endless(self) -> bool:
         return all(source.endless for source in self.inputs)
 
+    @property
+    def gives_all_rows(self) -> bool:
+        return not self.shuffled
+
     def describe(self) -> Description:
         return describe("zip", inputs=len(self.inputs))
 
@@ -74,6 +82,21 @@ class Zip(Stage):
             sides = [head.part(at, at + count) for head, at in present]
             yield Span(count, partial(_plan_sides, sides))
             used = [at + count for at in used]
+
+
+def check_alike(verb: str, sources: Sequence[Stage]) -> None:
+    """Refuse inputs whose rows cannot stand in one dataset."""
+    names = sources[0].names
+    for source in sources:
+        if set(source.names) != set(names):
+            raise UsageError(f"Cannot {verb} columns {names} and {source.names}.")
+    tokenizers = {each.digest: each.name for source in sources if (each := source.tokenizer)}
+    if len(tokenizers) > 1:
+        one, other, *_ = (f"{name} ({digest})" for digest, name in tokenizers.items())
+        raise UsageError(
+            f"Cannot {verb} datasets that different tokenizers made: {one} and {other}. The same "
+            "id would mean different tokens."
+        )
 
 
 def drawing_apart(span: Span, number: int) -> Span:

@@ -49,7 +49,7 @@ class ReadItems(Read):
     def label(self) -> str:
         return f"{name_of(self._items.indexable)}.__getitem__"
 
-    def reader(self, current: Pass) -> Callable[[Chunk], Task]:
+    def _value_reader(self, current: Pass) -> Callable[[Chunk], Task]:
         work = partial(self._call, self.call_key(current), Budget(PIECE_BYTES, current.group))
         return lambda blank: Task(partial(work, blank), (), self.placement)
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from mindrecord.errors import UsageError
-from mindrecord.format.batch import Ints
+from mindrecord.format.batch import Ints, has_masked_arrays, is_masked_array
 from mindrecord.format.schema import check_columns
 from mindrecord.pipeline.cache import RowCache
-from mindrecord.pipeline.calls import PIECE, RowFunction
+from mindrecord.pipeline.calls import PIECE, RowFunction, failure
 from mindrecord.pipeline.chunks import Chunk
 from mindrecord.pipeline.columns import approximate_bytes, cells, dense, to_cell
 from mindrecord.pipeline.context import running
@@ -42,6 +42,8 @@ Flow = Iterator[tuple[Chunk, list[Values]]]
 
 
 class Map(RowWise):
+    is_traceable = changes_values = True
+
     def __init__(
         self,
         source: Stage,
@@ -77,6 +79,8 @@ class Map(RowWise):
         return describe("map", functions=functions, inputs=self._from, outputs=self._to)
 
     def spans(self, current: Pass) -> Iterable[Span]:
+        if current.mark:
+            return self._traced(current)
         cache, source = self._cache, self.inputs[0]
         # After a change of ranks, positions stand for other rows until the epoch ends.
         if cache is None or current.done != START:
@@ -133,12 +137,26 @@ class _Step:
     def over(self, flow: Flow, key: tuple[int, ...], on_draw: Callable[[], None]) -> Flow:
         """Each piece goes the fastest way that it can: deferred, at once, or row by row."""
         for piece, columns in flow:
+            if not has_users_code(self._operation):
+                self._refuse_missing(piece, columns)
             if made := self._deferred(piece, columns, key):
                 yield piece, made
             elif any(isinstance(column, Deferred) for column in columns):
                 yield from self.over(_computed(piece, columns), key, on_draw)
             else:
                 yield from self._now(piece, columns, key, on_draw)
+
+    def _refuse_missing(self, piece: Chunk, columns: list[Values]) -> None:
+        """An operator would take the filler under a mask for a value."""
+        for column in columns:
+            holds_cells = isinstance(column, list) or (
+                isinstance(column, np.ndarray) and column.dtype == object
+            )
+            if has_masked_arrays(column) if holds_cells else is_masked_array(column):
+                for row, cell in zip(piece.rows, column, strict=True):
+                    if np.ma.is_masked(cell):
+                        cause = ValueError("its value is missing. Fill it in first, with map.")
+                        raise failure(self._operation, row, cause)
 
     def _deferred(
         self, piece: Chunk, columns: list[Values], key: tuple[int, ...]

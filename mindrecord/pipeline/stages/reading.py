@@ -2,7 +2,7 @@
 
 import secrets
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from mindrecord.pipeline.cache import RowCache
 from mindrecord.pipeline.chunks import Chunk
 from mindrecord.pipeline.descriptions import Description, describe
 from mindrecord.pipeline.executor.task import Pieces, Placement, Runs, Task
+from mindrecord.pipeline.ragged import Ragged
 from mindrecord.pipeline.samplers import BuiltinSampler, Population
 from mindrecord.pipeline.spans import labelled_as
 from mindrecord.pipeline.stage import CHANCE_SEEDS, Classes, Pass, Stage
@@ -92,10 +93,19 @@ class Read(Sampled, Origin):
         return Population(starts, self._column, source.resident_files, self._is_mindrecord)
 
     def reader(self, current: Pass) -> Callable[[Chunk], Task]:
+        if current.mark is None:
+            return self._value_reader(current)
+        firsts = {name: current.mark(self, name, current.path) for name in self.names}
+        return lambda blank: Task(partial(_marks, firsts, blank))
+
+    def _value_reader(self, current: Pass) -> Callable[[Chunk], Task]:
         names, cache, budget = self.names, self._cache, Budget(current.read_bytes, current.group)
+        load = self._load_flat if current.flat and cache is None else self._load
 
         def read(blank: Chunk) -> Task:
-            return Task(partial(self._read, blank, names, budget), (), self.placement)
+            return Task(
+                partial(_read, partial(load, names, budget), blank, budget), (), self.placement
+            )
 
         def read_or_recall(blank: Chunk) -> Task:
             assert cache is not None
@@ -104,22 +114,33 @@ class Read(Sampled, Origin):
 
         return read if cache is None else read_or_recall
 
-    def _read(self, blank: Chunk, names: Sequence[str], budget: Budget) -> Pieces:
-        def load(rows: slice) -> Chunk:
-            columns = self.source.load(blank.rows[rows], names, budget)
-            return blank[rows.start : rows.start + row_count(columns)].having(columns)
+    def _load(self, names: Sequence[str], budget: Budget, blank: Chunk) -> Chunk:
+        columns = self.source.load(blank.rows, names, budget)
+        return blank[: row_count(columns)].having(columns)
 
-        start, most = 0, Budget(_MOST_ROWS, budget.group).rows_of(1)
-        while start < len(blank):
-            # Only the first of the halves, as the budget may have cut it short.
-            rows = slice(start, min(start + most, len(blank)))
-            piece = next(around_bad_rows(load, rows, fail, DataError))
-            start += len(piece)
-            yield piece
+    def _load_flat(self, names: Sequence[str], budget: Budget, blank: Chunk) -> Chunk:
+        if (flats := self.source.load_flat(blank.rows, names, budget)) is None:
+            return self._load(names, budget, blank)
+        columns = {name: Ragged(flat) for name, flat in flats.items()}
+        return blank[: len(flats[names[0]].counts)].having(columns)
 
     def _column(self, name: str, rows: Ints) -> Array:
         check_columns([name], self.source.names)
         return self.source.load(rows, [name], Budget.unlimited())[name]
+
+
+def _read(load: Callable[[Chunk], Chunk], blank: Chunk, budget: Budget) -> Pieces:
+    start, most = 0, Budget(_MOST_ROWS, budget.group).rows_of(1)
+    while start < len(blank):
+        # Only the first of the halves, as the budget may have cut it short.
+        rows = slice(start, min(start + most, len(blank)))
+        piece = next(around_bad_rows(lambda part: load(blank[part]), rows, fail, DataError))
+        start += len(piece)
+        yield piece
+
+
+def _marks(firsts: Mapping[str, int], blank: Chunk) -> Pieces:
+    yield blank.having({name: first + blank.rows for name, first in firsts.items()})
 
 
 def origins(stage: Stage) -> list[Origin]:

@@ -15,6 +15,8 @@ from mindrecord.pipeline.stage import Pass, RowWise, Stage
 class Rearranged(RowWise):
     """Columns chosen, ordered and named anew: ``{new name: old name}``."""
 
+    is_traceable = True
+
     def __init__(self, source: Stage, verb: str, origins: Mapping[str, str]) -> None:
         super().__init__(source)
         self._verb, self._origins = verb, origins

@@ -24,6 +24,7 @@ class Sampled(Stage):
 
     #: How many of the population's last rows are padding.
     padding = 0
+    is_traceable = True
 
     def __init__(self, sampler: BuiltinSampler, *inputs: Stage) -> None:
         super().__init__(*inputs)
@@ -51,12 +52,15 @@ class Sampled(Stage):
         return self.sampler.is_shuffled()
 
     @property
-    def same_values_each_epoch(self) -> bool:
-        whole = all(
+    def gives_all_rows(self) -> bool:
+        return not self.shuffled or all(
             isinstance(sampler, RandomSampler) and not (sampler.replacement or sampler.num_samples)
             for sampler in self.sampler._chain()
         )
-        return (whole or not self.shuffled) and self._inputs_repeat and not self.draws
+
+    @property
+    def same_values_each_epoch(self) -> bool:
+        return self.gives_all_rows and self._inputs_repeat and not self.draws
 
     @property
     def same_size_each_epoch(self) -> bool:
@@ -122,6 +126,8 @@ class Sampled(Stage):
 
     def _order(self, current: Pass) -> Order:
         """This rank's rows."""
+        if current.unshuffled and self.shuffled:
+            return Order.counting(self.population(current).size)
         top, whole, done = self.sampler, self._whole(current), current.done.rows
         if not isinstance(top, DistributedSampler):
             return Order.counting(whole.size - done, done).of(whole) if done else whole
@@ -166,7 +172,7 @@ def _whole_order(top: BuiltinSampler, population: Population, key: int) -> Order
 
 
 def ranks_of(stage: Stage) -> int:
-    return max((step.ranks for step in stage.walk() if isinstance(step, Sampled)), default=1)
+    return max(step.ranks for step in stage.walk())
 
 
 def with_users_samplers(stage: Stage) -> list[Sampled]:

@@ -58,7 +58,7 @@ _holdouts: WeakKeyDictionary[Stage, _Holdout] = WeakKeyDictionary()
 
 
 class Take(Stage):
-    ends_early = True
+    ends_early = is_traceable = True
 
     def __init__(self, source: Stage, count: int) -> None:
         super().__init__(source)
@@ -67,6 +67,10 @@ class Take(Stage):
     @property
     def endless(self) -> bool:
         return False
+
+    @property
+    def gives_all_rows(self) -> bool:
+        return not self.shuffled
 
     def describe(self) -> Description:
         return describe("take", rows=self._count)
@@ -77,10 +81,16 @@ class Take(Stage):
 
 
 class Skip(Stage):
+    is_traceable = True
+
     def __init__(self, source: Stage, count: int) -> None:
         super().__init__(source)
         self.count = count
         self._holdout = _Holdout.joined_by(source, skip=count) if count else _Holdout()
+
+    @property
+    def gives_all_rows(self) -> bool:
+        return not self.shuffled
 
     def describe(self) -> Description:
         return describe("skip", rows=self.count)
@@ -95,6 +105,8 @@ class Skip(Stage):
 
 class Repeat(Stage):
     """Each lap is an epoch of its own to the stages before."""
+
+    is_traceable = True
 
     def __init__(self, source: Stage, laps: int | None) -> None:
         super().__init__(source)
@@ -132,7 +144,7 @@ class Repeat(Stage):
         source, lap = self.inputs[0], current.done.laps
         inner = self._lap(current, lap)
         nested = any(isinstance(stage, Repeat) for stage in source.walk())
-        if nested or source.progress(inner, 0) is None:
+        if nested or not source.same_size_each_epoch or source.progress(inner, 0) is None:
             return None
         if delivered >= (first := source.size(inner)):
             more, delivered = divmod(

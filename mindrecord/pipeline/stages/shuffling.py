@@ -29,6 +29,8 @@ _PICKS = 4
 class Shuffled(Stage):
     """Only rows that come from a stream are held."""
 
+    is_traceable = True
+
     def __init__(self, source: Stage, buffer_size: int) -> None:
         super().__init__(source)
         self._size = buffer_size

@@ -54,7 +54,8 @@ def pinned(current: Pass, seed: int) -> Pass:
 
     The rules of order stay those of version 1, so that no release moves a row to another part.
     """
-    return replace(current, pinned_key=derive_key(seed, 0), done=START, order_version=1)
+    key = derive_key(seed, 0)
+    return replace(current, pinned_key=key, unshuffled=False, done=START, order_version=1)
 
 
 def split_stages(
@@ -121,7 +122,8 @@ class Resampled(Sampled):
 
     def _column(self, current: Pass, name: str, rows: Ints) -> Array:
         check_columns([name], self.names)
-        chosen = self._span(current).select(len(rows), rows.__getitem__)
+        current = replace(current, mark=None)
+        chosen = self._span(current).pick(rows)
         column = concatenate([chunk.columns[name] for chunk in current.executor.chunks([chosen])])
         return np.asarray(stack(column, name))
 
@@ -149,7 +151,7 @@ class StreamPart(Stage):
         members, start = np.sort(self._part.at(np.arange(self._part.size))), 0
         for span in self.inputs[0].spans(pinned(current, self._part.seed)):
             own = members[slice(*members.searchsorted([start, start + span.count]))] - start
-            yield span.select(len(own), own.__getitem__)
+            yield span.pick(own)
             start += span.count
         if start != self._part.total:
             raise UsageError(f"A dataset had {self._part.total} rows when split, and now {start}.")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mindrecord.errors import DamageError, DataError
-from mindrecord.format.batch import Batch, Budget, Ints, row_numbers
+from mindrecord.format.batch import Batch, Budget, Flat, Ints, row_numbers
 from mindrecord.format.decoding import Decoder, Form, Mapped
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import digest
@@ -72,6 +72,13 @@ class ShardSet:
         """As ``take``, for arguments that are already checked. A ``budget`` may cut it short."""
         try:
             return self._decoder.columns(self._map(rows), rows, names, form, budget)
+        except BadRecord as fault:
+            raise self._damage(rows, fault) from None
+
+    def read_flat(self, rows: Ints, names: Sequence[str], budget: Budget) -> dict[str, Flat]:
+        """As ``read``, for local arrays of one dimension that are not nullable."""
+        try:
+            return self._decoder.flat_columns(self._map(rows), rows, names, budget)
         except BadRecord as fault:
             raise self._damage(rows, fault) from None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mindrecord.errors import DataError
-from mindrecord.format.batch import Array, Batch, Budget, Ints, boxed, masked, objects
+from mindrecord.format.batch import Array, Batch, Budget, Flat, Ints, boxed, masked, objects
 from mindrecord.format.decoding import Form
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import digest
@@ -40,6 +40,18 @@ class StoredSource(RandomAccessSource):
         batch = self.shards.read(self._stored(rows), names, Form.STACKED, budget)
         fields = self.shards.blueprint.value_fields
         return {name: as_loaded(column, fields[name]) for name, column in batch.items()}
+
+    def knows_lengths(self, name: str) -> bool:
+        field = self.shards.blueprint.value_fields[name]
+        return len(field.shape or ()) == 1 and not field.nullable
+
+    def lengths(self, rows: Ints, name: str) -> Ints:
+        return self.shards.read(self._stored(rows), [name], Form.LENGTHS)[name]
+
+    def load_flat(self, rows: Ints, names: Sequence[str], budget: Budget) -> dict[str, Flat] | None:
+        if self.shards.resident_shards is None and all(map(self.knows_lengths, names)):
+            return self.shards.read_flat(self._stored(rows), names, budget)
+        return None
 
     def partitions(self) -> Sequence[Partition]:
         """Each lies in one shard. Finding them takes no memory for each row."""

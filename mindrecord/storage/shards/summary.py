@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from mindrecord.format.decoding import Form
 from mindrecord.format.header import Blueprint
 from mindrecord.format.metadata import TokenizerRecord
 from mindrecord.format.missing import flags_of
-from mindrecord.storage.shards.lengths import array_lengths
 from mindrecord.storage.shards.shardset import ShardSet
 
 _CLASSES_SHOWN = 10
@@ -48,7 +48,7 @@ def tokenizer_of(blueprint: Blueprint) -> TokenizerRecord | None:
 
 def count_tokens(shards: ShardSet, field: str) -> int:
     """From the data, so that it holds after an append or a merge."""
-    return sum(int(array_lengths(shards, field, rows).sum()) for rows in shards.runs())
+    return sum(int(shards.read(rows, [field], Form.LENGTHS)[field].sum()) for rows in shards.runs())
 
 
 def headline(shards: ShardSet) -> str:

@@ -1,0 +1,114 @@
+"""Copies the items of rows into packs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mindrecord import kernel
+from mindrecord.errors import DataError
+from mindrecord.format.batch import Array, Flat, Ints
+from mindrecord.pipeline.chunks import Chunk
+from mindrecord.pipeline.columns import pad
+from mindrecord.pipeline.context import running
+from mindrecord.pipeline.executor.task import Pieces
+from mindrecord.pipeline.packing.layouts import Segments
+from mindrecord.pipeline.ragged import flatten, ranges, starts_of
+
+ADDED_COLUMNS = "position_ids", "segment_ids"
+
+
+def fill(
+    blank: Chunk, segments: Segments, length: int, pad_values: Mapping[str, Any], pieces: Pieces
+) -> Pieces:
+    """The packs of ``blank``. The ``rows`` of its segments count the rows of ``pieces``."""
+    packs = _Packs(segments, length, pad_values)
+    try:
+        for piece in pieces:
+            packs.add(piece)
+    except Exception:
+        if whole := packs.count_whole():
+            yield blank.having(packs.columns)[:whole]
+        raise
+    yield blank.having(packs.columns)
+
+
+class _Packs:
+    def __init__(self, segments: Segments, length: int, pad_values: Mapping[str, Any]) -> None:
+        self._segments, self._pad_values = segments, pad_values
+        self._shape = len(segments.per_pack), length
+        self._ends = segments.per_pack.cumsum()
+        # Each pack's padding is one more run, which has the number 0.
+        padding = length - np.add.reduceat(segments.counts, starts_of(segments.per_pack))
+        counts = np.insert(segments.counts, self._ends, padding)
+        numbers = ranges(np.ones_like(self._ends), segments.per_pack + 1)
+        numbers[self._ends + np.arange(len(self._ends))] = 0
+        targets = starts_of(counts)
+        self._targets, self._padding = targets[numbers > 0], (padding, targets[numbers == 0])
+        self._added = {name: self._empty(np.dtype(np.int32)) for name in ADDED_COLUMNS}
+        kernel.active.number_runs(numbers, counts, *(c.ravel() for c in self._added.values()))
+        self._packed: dict[str, Array] = {}
+        self._rows_done = 0
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return self._packed | self._added
+
+    def count_whole(self) -> int:
+        """How many of the first packs have all their items."""
+        return int(self._segments.rows[self._ends - 1].searchsorted(self._rows_done))
+
+    def add(self, piece: Chunk) -> None:
+        segments, first = self._segments, self._rows_done
+        own = slice(*segments.rows.searchsorted([first, first + len(piece)]))
+        rows = segments.rows[own] - first
+        flats = {name: self._flattened(piece, name) for name in piece.columns}
+        _check_lengths(piece, flats, rows, segments.lengths[own])
+        for name, (items, counts) in flats.items():
+            sources = starts_of(counts)[rows] + segments.offsets[own]
+            _copy(items, sources, segments.counts[own], self._targets[own], self._packed[name])
+        self._rows_done += len(piece)
+
+    def _flattened(self, piece: Chunk, name: str) -> Flat:
+        if name in self._packed:
+            return flatten(piece, name, self._packed[name].dtype)
+        flat = flatten(piece, name, None)
+        self._packed[name] = self._padded(name, flat.items.dtype)
+        return flat
+
+    def _padded(self, name: str, dtype: np.dtype[Any]) -> Array:
+        """A column that has only its padding so far."""
+        column, (counts, targets) = self._empty(dtype), self._padding
+        try:
+            (filler,) = pad([np.empty(0, dtype)], [counts.max()], self._pad_values.get(name))
+        except DataError as error:
+            raise DataError(f"Column {name!r}: {error}") from None
+        _copy(filler, np.zeros_like(counts), counts, targets, column)
+        return column
+
+    def _empty(self, dtype: np.dtype[Any]) -> Array:
+        return running.context.memory.empty(self._shape, dtype)
+
+
+def _copy(items: Array, sources: Ints, counts: Ints, targets: Ints, column: Array) -> None:
+    size, out = items.itemsize, column.reshape(-1).view(np.uint8)
+    kernel.active.copy_runs(
+        items.view(np.uint8), sources * size, counts * size, targets * size, out
+    )
+
+
+def _check_lengths(piece: Chunk, flats: Mapping[str, Flat], rows: Ints, planned: Ints) -> None:
+    (first, (_, lengths)), *others = flats.items()
+    for name, (_, counts) in others:
+        if len(wrong := np.flatnonzero(counts != lengths)):
+            raise DataError(
+                f"Cannot pack row {piece.rows[wrong[0]]}: it has {lengths[wrong[0]]} items in "
+                f"{first!r}, but {counts[wrong[0]]} in {name!r}."
+            )
+    if len(wrong := np.flatnonzero(lengths[rows] != planned)):
+        row = rows[wrong[0]]
+        raise DataError(
+            f"Cannot pack row {piece.rows[row]}: it has {lengths[row]} items, and had "
+            f"{planned[wrong[0]]} when it was counted. A function before pack must give a row the "
+            "same length each time."
+        )
