@@ -16,6 +16,7 @@ SUITES = (
     "tar_shards",
     "coco",
     "growth",
+    "packing",
     "transforms",
 )
 

@@ -105,11 +105,11 @@ def write_many(folder: str) -> None:
 def read_many(folder: str) -> tuple[float, int]:
     import mindrecord.dataset as ds
 
-    before = peak = _private_bytes()
+    before = peak = private_bytes()
     start = time.perf_counter()
     for number, _ in enumerate(ds.MindDataset(folder).batch(BATCH)):
         if number % 1000 == 0:
-            peak = max(peak, _private_bytes())
+            peak = max(peak, private_bytes())
     return time.perf_counter() - start, peak - before
 
 
@@ -139,11 +139,11 @@ def creep(folder: str) -> list[int]:
     for _ in range(EPOCHS):
         for _ in data:
             pass
-        after.append(_private_bytes())
+        after.append(private_bytes())
     return after
 
 
-def _private_bytes() -> int:
+def private_bytes() -> int:
     """What no other process can share: anonymous memory, and the page tables of our mappings."""
     return _status("RssAnon") + _status("VmPTE")
 
