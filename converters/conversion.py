@@ -42,7 +42,7 @@ class Converted(dict[str, int]):
 
 
 def convert(
-    source: PathLike,
+    source: PathLike | object,
     dest: PathLike,
     *,
     format: str | None = None,
@@ -74,6 +74,7 @@ def convert(
 
     Args:
         source: A file, a folder or its archive, in any format that docs/converting.md lists.
+            Or an Arrow stream such as a DataFrame, a Hugging Face dataset, or a dict of them.
         dest: A folder.
         format: The source's format, if it is not to be detected.
         split: The splits to convert; by default all, less one that only repeats others.
@@ -97,8 +98,8 @@ def convert(
         ray: Whether to write the shards as Ray tasks.
         dry_run: Check the source and the options, and write nothing.
         progress: Whether to draw a progress bar, if standard error is a terminal.
-        options: ``exclude``, a list of patterns of files to leave out; and the format's own,
-            such as ``label_map`` or ``delimiter``.
+        options: ``exclude``, a list of patterns of files to leave out; ``keep_types``; and the
+            format's own, such as ``label_map`` or ``delimiter``.
 
     Example:
         >>> mindrecord.convert("raw/", "out", shuffle=0)
@@ -131,12 +132,13 @@ def convert(
         runner, offered["mapper"] = run_on_ray, map_on_ray
         if tokenizing:
             runner = tokenizing.counting_losses(runner)
-        if is_url(source):
-            check_shared(work_folder(source))
-            check_shared(scratch)
-        elif isinstance(source, str | os.PathLike):  # `open_raw` refuses any other.
-            source = Path(source).absolute()  # Its workers have another working directory.
-            check_shared(scratch, source)
+        if isinstance(source, str | os.PathLike):  # `open_raw` refuses any other.
+            if is_url(source):
+                check_shared(work_folder(source))
+                check_shared(scratch)
+            else:
+                source = Path(source).absolute()  # Its workers have another working directory.
+                check_shared(scratch, source)
 
     with (
         open_raw(source, format, options, splits, scratch, **offered) as raw,

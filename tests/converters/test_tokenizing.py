@@ -199,6 +199,12 @@ def test_workers_change_nothing_and_a_long_row_stays_whole(monkeypatch):
     assert snapshot("alone") == snapshot("out")
 
 
+def test_the_splits_of_an_object():
+    splits = {"train": pa.table({"text": ["a b"]}), "test": pa.table({"text": ["c"]})}
+    mindrecord.convert(splits, "out", tokenizer="words.json")
+    assert (ids_in("out", "train"), ids_in("out", "test")) == ([[BOS, A, B]], [[BOS, C]])
+
+
 def test_shuffled_rows_keep_their_ids():
     ids = convert([{"n": n, "text": "a " * n} for n in range(20)], shuffle=1)
     order = [row["n"] for row in mindrecord.open("out")]
@@ -252,13 +258,15 @@ def test_tasks_run_on_pickled_copies_and_report_their_losses(monkeypatch):
     def elsewhere(function, tasks):
         return (pickle.loads(pickle.dumps(function))(task) for task in tasks)
 
-    ray = SimpleNamespace(check_shared=lambda *_: None, map_on_ray=map, run_on_ray=elsewhere)
+    ray = SimpleNamespace(check_shared=lambda *_: None, map_on_ray=elsewhere, run_on_ray=elsewhere)
     monkeypatch.setitem(sys.modules, "mindrecord.converters.ray_tasks", ray)
     (folder := Path("raw")).mkdir()
     write_lines(folder / "1.jsonl", ["z a"])
     write_lines(folder / "2.jsonl", ["z z"])
     with pytest.warns(MindRecordWarning, match="gave 3 unknown tokens"):
         assert convert("raw", shards=2, ray=True) == [[BOS, UNK, A], [BOS, UNK, UNK]]
+    with pytest.raises(UsageError, match="ray=True needs files"):
+        mindrecord.convert(pa.table({"text": ["a"]}), "other", tokenizer="words.json", ray=True)
 
 
 def test_inspect_shows_the_tokenizer_and_counts_appended_tokens(run):
