@@ -254,10 +254,11 @@ def test_a_conversion_resumes_only_with_the_same_tokenizer_and_settings(interrup
     assert ids_in("out") == [[BOS, A, B]] * 4
 
 
-def test_tasks_run_on_pickled_copies_and_report_their_losses(monkeypatch):
-    def elsewhere(function, tasks):
-        return (pickle.loads(pickle.dumps(function))(task) for task in tasks)
+def elsewhere(function, tasks):
+    return (pickle.loads(pickle.dumps(function))(task) for task in tasks)
 
+
+def test_tasks_run_on_pickled_copies_and_report_their_losses(monkeypatch):
     ray = SimpleNamespace(check_shared=lambda *_: None, map_on_ray=elsewhere, run_on_ray=elsewhere)
     monkeypatch.setitem(sys.modules, "mindrecord.converters.ray_tasks", ray)
     (folder := Path("raw")).mkdir()
