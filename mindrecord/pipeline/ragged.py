@@ -1,6 +1,7 @@
 """Columns of 1-D arrays, with all their items back to back."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import numpy as np
@@ -35,7 +36,8 @@ class Ragged(Deferred):
         return self.flat.counts * self.flat.items.itemsize
 
     def compute(self, rows: Ints, empty: Allocate) -> Array:
-        return objects(np.split(self.flat.items, self.flat.counts.cumsum())[:-1])
+        items, counts = self.flat
+        return objects([items[a:b] for a, b in pairwise([0, *counts.cumsum().tolist()])])
 
 
 def flatten(chunk: Chunk, name: str, dtype: np.dtype[Any] | None) -> Flat:

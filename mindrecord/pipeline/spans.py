@@ -54,7 +54,9 @@ def interleaved(homes: Ints, plan: Callable[[int, Ints], Task]) -> Task:
     if len(tasks) == 1:
         return tasks[0]
     in_turn = all(own[-1] - own[0] == len(own) - 1 for own in groups)
-    return Task(_one_after_another if in_turn else partial(_merge, groups), tasks)
+    if in_turn:
+        return Task(_one_after_another, tasks, takes_deferred=True)
+    return Task(partial(_merge, groups), tasks)
 
 
 def labelled_as(labels: Chunk, task: Task) -> Task:
