@@ -4,6 +4,7 @@ import math
 import reprlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def check_column(field: Field, values: Any) -> Sequence[Any]:
     elif isinstance(values, np.ndarray) and values.dtype.kind == "S":
         values = [values[row : row + 1] for row in range(len(values))]
         _refuse_padding(field, values)
-    if field.shape is None and _already_fit(field.type, values):
+    if _already_fit(field.type, values) if field.shape is None else _are_vectors(field, values):
         return values  # type: ignore[no-any-return]
     convert = _converter(field)
     checked = []
@@ -122,6 +123,15 @@ def _already_fit(kind: str, values: Sequence[Any]) -> bool:
     if limits := _INT_RANGES.get(kind):
         return bool(limits[0] <= min(values) and max(values) < limits[1])
     return kind != "float32" or max(map(abs, values)) < _FLOAT32_OVERFLOW
+
+
+def _are_vectors(field: Field, values: Sequence[Any]) -> bool:
+    """The usual case for arrays of any length, such as tokens, judged without a Python loop."""
+    return (
+        field.shape == (-1,)
+        and set(map(type, values)) == {np.ndarray}
+        and set(map(attrgetter("dtype", "ndim"), values)) == {(field.dtype, 1)}
+    )
 
 
 def _refuse_padding(field: Field, cells: list[Array]) -> None:

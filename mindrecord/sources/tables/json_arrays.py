@@ -12,7 +12,7 @@ import msgspec
 from mindrecord.errors import DataError, Message
 from mindrecord.sources.tables.json_lines import JsonLinesFile, cause_of, parse_row, parse_rows
 from mindrecord.sources.tables.json_outline import Cut, Scanner
-from mindrecord.sources.tables.text_files import NOT_UTF8, Block
+from mindrecord.sources.tables.text_files import NOT_UTF8, Block, Shortcut
 from mindrecord.storage.source import OnError, Partition
 
 
@@ -27,7 +27,9 @@ class JsonArrayFile(JsonLinesFile):
         cuts = self._cuts if self._is_seekable else (self._cuts[0], self._cuts[-1])
         return [Partition(a.offset, b.offset, b.offset - a.offset) for a, b in pairwise(cuts)]
 
-    def _first_pass(self, on_error: OnError) -> Iterator[list[dict[str, Any]]]:
+    def _first_pass(
+        self, on_error: OnError, shortcut: Shortcut | None = None
+    ) -> Iterator[list[dict[str, Any]]]:
         count = 0
         for partition in self.partitions():
             for block in self._blocks(partition, on_error):

@@ -2,20 +2,24 @@
 
 Arrow's own reader would turn dates into timestamps, round a long integer in a column of floats, and
 refuse NaN and mixed types. So the lines are parsed here, and Arrow is given the values.
+``json_plain`` is the shortcut for lines that hold nothing of the kind.
 """
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mindrecord.errors import DataError
-from mindrecord.sources.tables.arrow_survey import TableSurvey
+from mindrecord.sources.tables.arrow_survey import TableSurvey, members_of
+from mindrecord.sources.tables.json_plain import read_known
 from mindrecord.sources.tables.text_files import NOT_UTF8, Block, TextFile
 from mindrecord.sources.tables.text_numbers import MAX_WHOLE_FLOAT, float_holds
 from mindrecord.storage.shards.arrow_types import JSON_TEXT, innermost
@@ -71,6 +75,16 @@ class _JsonTypes:
             member = self.members.setdefault(key, _JsonTypes(self._depth + 1))
             member.add([item.get(key) for item in objects])
 
+    def add_known(self, values: pa.Array) -> None:
+        """As ``add``, for values of the type found so far. Only an integer's size can be new."""
+        if pa.types.is_struct(values.type):
+            for key, member in members_of(values):
+                self.members[key].add_known(member)
+        elif self._items:
+            self._items.add_known(values.flatten())
+        elif pa.types.is_integer(values.type):
+            self.add(list(pc.min_max(values).as_py().values()))
+
     def field(self, name: str) -> pa.Field:
         kind = self._type(is_in_list=False)
         return (
@@ -106,7 +120,12 @@ class JsonLinesFile(TextFile):
         self._has_bad_lines = False
 
     def examine(self, survey: TableSurvey, on_error: OnError) -> None:
-        for rows in self._first_pass(on_error):
+        for rows in self._first_pass(on_error, partial(self._read_known, survey)):
+            if isinstance(rows, pa.RecordBatch):
+                for key, values in zip(rows.schema.names, rows.columns, strict=True):
+                    survey.kinds[key].add_known(values)
+                survey.add(rows)
+                continue
             keys = dict.fromkeys(chain.from_iterable(rows))
             self._keys |= keys
             if len(self._keys) > MAX_KEYS:
@@ -118,6 +137,9 @@ class JsonLinesFile(TextFile):
             for some in _runs(rows, len(keys)):
                 present = dict.fromkeys(chain.from_iterable(some))
                 survey.add(_batch(some, [survey.kinds[key].field(key) for key in present]))
+
+    def _read_known(self, survey: TableSurvey, block: Block) -> pa.RecordBatch | None:
+        return read_known(block.data, list(self.schema(survey)), _BATCH_CELLS)
 
     def schema(self, survey: TableSurvey) -> pa.Schema:
         return pa.schema([survey.kinds[key].field(key) for key in self._keys])
@@ -138,6 +160,11 @@ class JsonLinesFile(TextFile):
         is_plain = not self._has_bad_lines and not any(map(_holds_json, schema))
         fields = [field for field in schema if field.name in self._keys]
         for block in self._blocks(partition, on_error):
+            if is_plain and (
+                batch := read_known(block.data, fields, _BATCH_CELLS, others_allowed=True)
+            ):
+                yield batch
+                continue
             rows = None
             with suppress(msgspec.DecodeError):
                 rows = self._parse_plain(block.data) if is_plain else None

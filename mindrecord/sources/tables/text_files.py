@@ -4,12 +4,13 @@ import codecs
 import io
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from mindrecord._parallel import computed_once
@@ -34,6 +35,10 @@ class Block(NamedTuple):
     data: bytes
     #: In a JSON array, where many may share a line, the number of the first.
     record: int = 1
+
+
+#: Gives a block's rows in a quicker way than parsing, or None if it cannot.
+Shortcut = Callable[[Block], pa.RecordBatch | None]
 
 
 class TextFile(TableFile):
@@ -69,7 +74,7 @@ class TextFile(TableFile):
     def bad_line(self, line: int, cause: str) -> DataError:
         return DataError(Message(f"{self.path}, line {line}: ", cause, "."))
 
-    def _first_pass(self, on_error: OnError) -> Iterator[Any]:
+    def _first_pass(self, on_error: OnError, shortcut: Shortcut = lambda _: None) -> Iterator[Any]:
         """Parse every block, and note the partitions and the number of rows."""
         partitions, first_lines, rows = [], {}, 0
         for start, line, pieces in self._read_pieces(*self._start):
@@ -77,7 +82,7 @@ class TextFile(TableFile):
             partitions.append(Partition(start, start + size, size))
             first_lines[start] = line
             for block in self._sound_blocks(line, pieces, on_error):
-                parsed = self._parse(block, on_error)
+                parsed = shortcut(block) or self._parse(block, on_error)
                 rows += len(parsed)
                 yield parsed
         self._partitions, self._first_lines, self._rows = partitions, first_lines, rows
@@ -102,7 +107,10 @@ class TextFile(TableFile):
                 if pieces := list(self._divide(data, is_last)):
                     yield start, line, pieces
                 size = sum(len(piece) for piece, _ in pieces)
-                start, line = start + size, line + data.count(self._newline, 0, size)
+                start, line = (
+                    start + size,
+                    line + _count_byte(memoryview(data)[:size], self._newline),
+                )
                 data = data[size:]
                 if len(data) > MAX_RECORD_BYTES:
                     cause = f"the row has not ended after the limit of {MAX_RECORD_BYTES:,} bytes"
@@ -134,7 +142,7 @@ class TextFile(TableFile):
                     on_error(self.bad_line(line, cause))
                 else:
                     yield Block(line, run)
-                line += run.count(self._newline)
+                line += _count_byte(run, self._newline)
 
     def _open(self) -> pa.NativeFile:
         if self._compression == "xz":
@@ -205,7 +213,14 @@ class LinesFile(TextFile):
         return pa.record_batch({"text": pa.array(lines, pa.string())})
 
 
+def _count_byte(data: bytes | memoryview, byte: bytes) -> int:
+    """As ``bytes.count``, which takes several times as long for a block."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
 def _is_utf8(data: bytes) -> bool:
+    if data.isascii():
+        return True
     try:
         data.decode()
     except UnicodeDecodeError:
