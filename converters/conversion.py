@@ -1,14 +1,13 @@
 """``mindrecord.convert``."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
-from tqdm import tqdm
-
 from mindrecord import _arguments as check
+from mindrecord._progress import progress_bar
 from mindrecord.converters.casting import with_schema
 from mindrecord.converters.recoding import Recoding
 from mindrecord.converters.schema_file import load_schema
@@ -26,7 +25,7 @@ from mindrecord.storage.remote.store import parse_url
 from mindrecord.storage.remote.uploading import check_writable
 from mindrecord.storage.scratch import scratch_folder
 from mindrecord.storage.shards.discovery import PathLike
-from mindrecord.storage.source import Progress, RandomAccessSource, Source, ignore
+from mindrecord.storage.source import RandomAccessSource, Source, ignore
 from mindrecord.storage.system import core_count
 from mindrecord.storage.urls import is_url
 
@@ -172,7 +171,7 @@ def convert(
             if tokenizing:
                 settings |= tokenizing.settings
                 cleanup.enter_context(tokenizing.on_threads(workers or core_count()))
-            with _progress_bar(opened, progress) as advance:
+            with progress_bar(progress, lambda: sum(s.count() for s in opened.values())) as advance:
                 outcomes = write_datasets(
                     dest,
                     sources,
@@ -220,16 +219,3 @@ def _as_flags(**settings: Any) -> dict[str, str]:
     """The settings by their flags, which is how the journal of a conversion stores them."""
     given = {name: value for name, value in settings.items() if value is not None}
     return {mention(name).on_command_line: str(value) for name, value in given.items()}
-
-
-@contextmanager
-def _progress_bar(sources: Mapping[str, Source], shown: bool) -> Iterator[Progress]:
-    if not shown:  # Even a hidden bar takes a lock that forks share, and a kill can leave it held.
-        yield lambda _: None
-        return
-    # With None, tqdm draws only on a terminal.
-    with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False) as bar:
-        if not bar.disable:
-            with suppress(DataError):  # The scan reports it, or skips it.
-                bar.reset(sum(source.count() for source in sources.values()))
-        yield bar.update

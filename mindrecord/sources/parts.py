@@ -19,7 +19,7 @@ _PACKING = re.compile(r"\.(?:gz|gzip|bz2|xz|zst|lz4|zlib|z)$", re.IGNORECASE)
 # Only the formats' own: `data.part1` and `train.tfrecord_2` are parts.
 _SUFFIX = re.compile(
     r"\.(?:csv|tsv|tab|(?:nd)?jsonl?|(?:(?:snappy|zstd|gz|gzip|lz4)\.)?parquet|parq|pq"
-    r"|arrows?|feather|ipc|te?xt|tfrecords?|tfrec|tfr|records?|tar|tgz|tbz2|txz)$",
+    r"|arrows?|feather|ipc|np[yz]|te?xt|tfrecords?|tfrec|tfr|records?|tar|tgz|tbz2|txz)$",
     re.IGNORECASE,
 )
 _WORDS = re.compile(r"(?:[-_.](?![a-f]{4,}\b)[a-z]+)+")
