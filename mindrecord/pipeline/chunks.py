@@ -9,7 +9,7 @@ import numpy as np
 
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array, Budget, Ints, is_masked_array, objects
-from mindrecord.pipeline.columns import approximate_bytes, cells, concatenate, copy_of
+from mindrecord.pipeline.columns import approximate_bytes, cells, concatenate, copy_of, interleave
 from mindrecord.pipeline.deferred import Allocate, Deferred
 from mindrecord.pipeline.timing import FUSED, charged_to
 from mindrecord.storage.source import around_bad_rows, fail
@@ -105,6 +105,15 @@ class Chunk:
                 column.add(chunk.columns[name], chunk.rows)
         finished = {name: column.finish() for name, column in columns.items()}
         return Chunk(finished, *map(np.concatenate, zip(*tags, strict=True)))
+
+    @staticmethod
+    def interleave(chunks: Sequence["Chunk"], indices: Sequence[Ints]) -> "Chunk":
+        """``chunks`` as one, in which the rows of each stand at its ``indices``."""
+        columns = {
+            n: interleave([c.columns[n] for c in chunks], indices) for n in chunks[0].columns
+        }
+        tags = zip(*((chunk.places, chunk.rows, chunk.extra) for chunk in chunks), strict=True)
+        return Chunk(columns, *(interleave(parts, indices) for parts in tags))
 
 
 class Cursor:

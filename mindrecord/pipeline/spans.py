@@ -47,12 +47,12 @@ def interleaved(homes: Ints, plan: Callable[[int, Ints], Task]) -> Task:
 
     ``plan`` gets each such number, and the indices of the rows that have it.
     """
+    if (homes == homes[0]).all():
+        return plan(int(homes[0]), np.arange(len(homes)))
     by_home = homes.argsort(kind="stable")
     groups = np.split(by_home, np.flatnonzero(np.diff(homes[by_home])) + 1)
     groups.sort(key=lambda own: int(own[0]))
     tasks = tuple(plan(int(homes[own[0]]), own) for own in groups)
-    if len(tasks) == 1:
-        return tasks[0]
     in_turn = all(own[-1] - own[0] == len(own) - 1 for own in groups)
     if in_turn:
         return Task(_one_after_another, tasks, takes_deferred=True)
@@ -90,7 +90,7 @@ def _merge(groups: list[Ints], *inputs: Pieces) -> Pieces:
                 parts.append(cursor.take_held(count))
                 indices.append(own[:count])
                 groups[number] = own[count:]
-        yield Chunk.join(parts, stop - done)[np.concatenate(indices).argsort()]
+        yield Chunk.interleave(parts, [own - done for own in indices])
         done = stop
 
 
