@@ -75,7 +75,7 @@ def test_mindformers_reads_the_packs_of_the_guide(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_language_model_guide({})
     (settings,) = blocks("docs/language-models.md", "yaml")
-    (tmp_path / "train.yaml").write_text(settings)
+    (tmp_path / "train.yaml").write_text(settings.replace("batch_size: 4", "batch_size: 1"))
     code = """
         from mindformers.dataset import build_dataset
         from mindformers.tools.register import MindFormerConfig

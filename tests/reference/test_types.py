@@ -11,6 +11,7 @@ from mindrecord.format.batch import to_rows
 from mindrecord.format.decoding import Form
 from mindrecord.storage.opening import open_shards
 from mindrecord.storage.upkeep.reshape import reshard
+from tests.converters.tiny_tokenizers import BOS, EOS, STOP, A, B, C, write_lines, write_tokenizer
 from tests.helpers import write
 from tests.reference.test_storage import their_append, their_epoch, their_rows
 from tests.typed import FOLDER, ROWS, SCHEMA, datasets, exact
@@ -57,3 +58,12 @@ def test_the_types_survive_its_append(mindspore, tmp_path, run, index):
     assert json.loads(run("schema", path).stdout)["fields"] == schema
     reshard(path, shards=2)
     assert exact(list(mindrecord.open(f"{path}0"))) == exact([*rows, rows[0]])
+
+
+def test_it_reads_tokens(mindspore, tmp_path):
+    write_lines(tmp_path / "text.jsonl", ["a b", "c ."])
+    tokenizer = write_tokenizer(tmp_path / "tokenizer.json")
+    mindrecord.convert(tmp_path / "text.jsonl", tmp_path / "out", tokenizer=tokenizer, eos="</s>")
+    (path,) = tmp_path.glob("out/*.mindrecord")
+    found = [row["input_ids"].tolist() for row in mindspore(their_epoch, path, False)]
+    assert found == [[BOS, A, B, EOS], [BOS, C, STOP, EOS]]
