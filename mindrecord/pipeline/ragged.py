@@ -1,5 +1,6 @@
 """Columns of 1-D arrays, with all their items back to back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NoReturn
@@ -46,7 +47,7 @@ def flatten(chunk: Chunk, name: str, dtype: np.dtype[Any] | None) -> Flat:
     if isinstance(column, Ragged):
         parts, counts = [column.flat.items], column.flat.counts
     else:
-        counts = lengths_of(chunk, name)
+        counts = _lengths_in(chunk, name)
         parts = column.tolist() if column.dtype == object else [column.reshape(-1)]
     dtype = parts[0].dtype if dtype is None else dtype
     for position, part in enumerate(parts):
@@ -55,8 +56,23 @@ def flatten(chunk: Chunk, name: str, dtype: np.dtype[Any] | None) -> Flat:
     return Flat(np.ascontiguousarray(np.concatenate(parts) if len(parts) > 1 else parts[0]), counts)
 
 
-def lengths_of(chunk: Chunk, name: str) -> Ints:
-    """Of the rows in a column of 1-D arrays of numbers."""
+def row_lengths(chunk: Chunk) -> Ints:
+    """Of rows whose columns all hold 1-D arrays of numbers, of one length in each row."""
+    return common_lengths(chunk, {name: _lengths_in(chunk, name) for name in chunk.columns})
+
+
+def common_lengths(chunk: Chunk, by_column: Mapping[str, Ints]) -> Ints:
+    (first, common), *others = by_column.items()
+    for name, counts in others:
+        if len(wrong := np.flatnonzero(counts != common)):
+            raise DataError(
+                f"Cannot pack row {chunk.rows[wrong[0]]}: it has {common[wrong[0]]} items in "
+                f"{first!r}, but {counts[wrong[0]]} in {name!r}."
+            )
+    return common
+
+
+def _lengths_in(chunk: Chunk, name: str) -> Ints:
     column = chunk.columns[name]
     is_dense = type(column) is np.ndarray and column.dtype != object
     rows = cells(column[:1] if is_dense else column)

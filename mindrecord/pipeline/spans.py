@@ -64,6 +64,21 @@ def labelled_as(labels: Chunk, task: Task) -> Task:
     return Task(partial(_relabel, labels), (task,))
 
 
+def picked(indices: Ints, pieces: Pieces) -> Pieces:
+    """The rows at ``indices`` of ``pieces``, up to the first that an error keeps from coming."""
+    parts: list[Chunk] = []
+    fault = None
+    try:
+        parts.extend(pieces)
+    except Exception as error:
+        fault = error
+    held = sum(map(len, parts))
+    if count := int(np.append(indices >= held, True).argmax()):
+        yield Chunk.join(parts, held)[indices[:count]]
+    if fault:
+        raise fault
+
+
 def _one_after_another(*inputs: Pieces) -> Pieces:
     for pieces in inputs:
         yield from pieces

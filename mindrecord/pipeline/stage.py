@@ -56,8 +56,12 @@ class Pass:
     series: tuple[int, ...] = ()
     #: Tells apart the inputs of a zip or a concat, which may be the same pipeline.
     branch: int = 0
-    #: Set by ``split``: sources keep this one order in every epoch.
+    #: Set by ``split`` and ``pack``: sources keep this one order in every epoch.
     pinned_key: int | None = None
+    #: Set by ``split``: a generator gives the rows of its first run again, as it may well shuffle.
+    replayed: bool = False
+    #: Whether this is only a look at the first rows. A generator's next pass then goes on from it.
+    probing: bool = False
     #: Set by a stage that needs all the rows, in any order: sources then spare the shuffle.
     unshuffled: bool = False
     #: Whether the results are kept for later epochs.
@@ -114,6 +118,8 @@ class Stage(ABC):
     works_in_order = False
     #: Whether it runs a random operator. For one inside a user's function, a call must show that.
     draws = False
+    #: Whether it gives the same rows in whatever order its inputs' rows come.
+    ignores_order = False
     #: Whether it can pass on the marks of a traced pass.
     is_traceable = False
     #: Whether it calls functions on the values.
@@ -168,8 +174,8 @@ class Stage(ABC):
 
     @property
     def gives_all_rows(self) -> bool:
-        """Whether it gives the same rows of its inputs in whatever order they come."""
-        return True
+        """Whether its rows are the same in every epoch, as far as the order decides that."""
+        return self.ignores_order or not self.shuffled
 
     @property
     def shuffled(self) -> bool:
@@ -258,6 +264,8 @@ class Stage(ABC):
 
 class RowWise(Stage):
     """A stage that gives one row for each that it gets."""
+
+    ignores_order = True
 
     @property
     def same_values_each_epoch(self) -> bool:

@@ -1,14 +1,15 @@
 import os
 from collections import UserDict
+from copy import deepcopy
 from itertools import islice
 
 import numpy as np
 import pytest
 
 import mindrecord.dataset as ds
-from mindrecord import DataError
+from mindrecord import DataError, UsageError
 from tests.helpers import write, write_shards
-from tests.pipeline.numbered import Counted, ids, ordered, stream, table
+from tests.pipeline.numbered import Counted, ids, ordered, slices, stream, table
 
 ROWS = [
     {"text": "one two", "data": b"a\0", "label": 1, "box": np.array([1, 2])},
@@ -135,7 +136,7 @@ def test_a_resume_starts_at_its_batch():
     list(islice(first := iterator(Counted(100)), 75))
     (second := iterator(source := Counted(100))).load_state_dict(first.state_dict())
     assert [row[1] for row in second] == [70] * 5 + [80] * 10 + [90] * 10
-    assert sorted(source.reads) == [0, *range(70, 100)]
+    assert sorted(source.reads) == [*range(10), *range(70, 100)]
 
 
 @pytest.mark.parametrize("in_processes", [False, True])
@@ -197,3 +198,26 @@ def test_json_and_missing_values_come_and_go(tmp_path, method):
     last = seen[-1] if method == "map_batches" else {n: [x[n] for x in seen[-2:]] for n in schema}
     assert last["note"][1] == "kept" and last["chat"][1] == rows[1]["chat"]
     assert method == "map_rows" or last["score"].mask.tolist() == [False, True]
+
+
+@BOTH
+def test_learning_the_names_takes_no_row_of_a_generator(mapped):
+    def negate(row):
+        row["id"] *= -1
+        return row
+
+    numbers = iter(range(1, 9))
+    data = mapped(mapped(ds.GeneratorDataset(lambda: (n for n in numbers), "id"), negate), dict)
+    assert [row[0] for row in data] == list(range(-1, -9, -1))
+    again = mapped(stream(5), negate)
+    assert ids(again) == ids(deepcopy(again)) == ids(again) == [0, -1, -2, -3, -4]
+
+
+def test_the_names_are_learned_from_a_whole_batch():
+    assert ids(ordered(8).map_batches(lambda b: {"id": b["id"][[3, 2, 1, 0]]}, 4))[:2] == [3, 2]
+
+
+def test_a_cache_would_freeze_the_batches_of_a_shuffle():
+    with pytest.raises(UsageError, match="A cache cannot follow map_batches"):
+        list(slices(8).map_batches(dict, 3).map(abs, cache=True))
+    assert ids(ordered(8).map_batches(dict, 3).map(abs, cache=True)) == list(range(8))

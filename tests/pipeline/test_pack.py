@@ -1,4 +1,6 @@
+import time
 from collections import Counter
+from itertools import count
 
 import numpy as np
 import pytest
@@ -6,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mindrecord.dataset as ds
-from mindrecord import DamageError, DataError, UsageError
+from mindrecord import DamageError, DataError, MindRecordWarning, UsageError
 from mindrecord.dataset import transforms
 from mindrecord.pipeline.packing import lengths as measuring
 from mindrecord.pipeline.packing import stages as packing
 from mindrecord.pipeline.packing.fitting import count_packs, find_patterns
 from mindrecord.storage.shards.source import StoredSource
 from tests.helpers import write, write_shards
-from tests.pipeline.numbered import table
+from tests.pipeline.numbered import slices, table
 from tests.pipeline.tokens import (
     ROW,
     SCHEMA,
@@ -270,6 +272,7 @@ def test_damage_is_named_after_the_packs_before_it(tmp_path, offset):
         (lambda d: d.pack(0), UsageError, "length must be at least 1"),
         (lambda d: d.pack(4, "best"), UsageError, "method must be one of concat, fit"),
         (lambda d: d.pack(4, pad_values={"x": 1}), UsageError, "No column 'x'"),
+        (lambda d: d.pack(4, pad_values={"ids": [1, 2]}), TypeError, "'ids' must have one number"),
         (lambda d: d.pack(4, pad_values=-100), TypeError, "pad_values"),
         (lambda d: list(d.pack(4, pad_values={"ids": 0.5})), DataError, "'ids'.*int32 with 0.5"),
         (lambda d: d.pack(4).pack(8), UsageError, "there is one already"),
@@ -299,3 +302,48 @@ def test_a_missing_array_is_named(tmp_path):
     write(tmp_path / "set.mr", [{"ids": [1]}, {"ids": None}], schema)
     with pytest.raises(DataError, match="column 'ids': row 1 has no value"):
         list(ds.MindDataset(tmp_path / "set.mr").pack(6))
+
+
+@METHODS
+def test_an_empty_first_column_hides_no_other(tmp_path, method):
+    write(tmp_path / "set.mr", [{"ids": [1], "labels": [1]}, {"ids": [], "labels": [5, 6]}], SCHEMA)
+    data = ds.MindDataset(tmp_path / "set.mr")
+    for rows in data, data.map_rows(dict), data.filter(lambda *_: True):
+        with pytest.raises(DataError, match="row 1: it has 0 items in 'ids', but 2 in 'labels'"):
+            list(rows.pack(4, method))
+
+
+def test_a_stream_that_changes_its_size_gets_a_warning():
+    keep = [2]
+    data = generated([4, 4]).map(lambda ids: ids[: keep[0]]).pack(4)
+    assert len(dicts(data)) == 1
+    keep[0] = 3
+    with pytest.warns(MindRecordWarning, match="2 packs, and 1 were counted"):
+        list(data)
+
+
+def test_fit_leaves_the_shuffle_on_for_stages_that_depend_on_it():
+    ds.config.set_seed(0)
+    data = slices(10).batch(4, True).rename("id", "ids").pack(8, "fit")
+    assert {token for _ in range(6) for token in real_tokens(dicts(data))} == set(range(10))
+
+
+def test_fit_runs_a_generator_anew_in_each_epoch():
+    numbers = count(1)
+    data = ds.GeneratorDataset(lambda: (np.array([next(numbers)]) for _ in range(2)), "ids")
+    data = data.shuffle(2).pack(2, "fit")
+    assert [sorted(ids) for _ in range(2) for ids, _, _ in iter(data)] == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("later", [lambda d: d, lambda d: d.shuffle(500)])
+def test_a_long_row_is_not_made_again_for_each_pack(later):
+    calls = []
+
+    def slow(row):
+        calls.append(time.sleep(0.03))  # So that each task has one pack.
+        return row
+
+    lengths = [2000, 3, 2000]
+    rows = ds.GeneratorDataset(rows_of(lengths), "ids").map_rows(slow, num_parallel_workers=2)
+    assert sorted(real_tokens(dicts(later(rows.pack(8))))) == tokens(rows_of(lengths))
+    assert len(calls) < 100

@@ -115,6 +115,7 @@ def test_batches_before_it_keep_their_size_in_a_resume():
         (lambda: mind().shard(2, 2), "shard_id must be at most 1"),
         (lambda: mind().shard(1, 0).shard(2, 0), "dealt to ranks already"),
         (lambda: mind(num_shards=2, shard_id=0).shard(2, 0), "dealt to ranks already"),
+        (lambda: ds.mix([mind().shard(2, 0), mind()], [1, 1], 4), "different numbers of ranks"),
         (lambda: mind().mark_padding().shard(2, 0), "mark_padding goes after shard"),
         (lambda: mind().shard(2, 0).split([0.5, 0.5]), "Split a dataset first"),
     ],
@@ -133,3 +134,30 @@ def test_a_stored_checkpoint_of_packs_goes_on_with_the_same_tokens():
     rows = data.create_tuple_iterator()
     rows.load_state_dict(saved["state"])
     assert ids(rows) == saved["rest"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: stored(LENGTHS).pack(16).repeat(2),
+        lambda: stored(LENGTHS).take(20).pack(16),
+        lambda: stored(LENGTHS).filter(len).pack(16),
+    ],
+)
+def test_a_resume_goes_on_in_a_later_lap_of_any_size(make):
+    def in_epoch(epoch):
+        (data := make()).set_epoch(epoch)
+        return data
+
+    ds.config.set_seed(0)
+    first, second = (make().shard(n, 0).repeat(3).create_tuple_iterator() for n in (2, 1))
+    list(islice(first, sum(len(in_epoch(lap).shard(2, 0)) for lap in (0, 1)) + 1))
+    second.load_state_dict(first.state_dict())
+    assert plain(second) == plain(in_epoch(2))[2:]
+
+
+def test_a_sampler_cannot_deal_the_rows_again():
+    data = (source := mind()).shard(2, 0)
+    source.use_sampler(ds.DistributedSampler(2, 0))
+    with pytest.raises(UsageError, match="dealt to ranks already"):
+        next(iter(data))

@@ -13,7 +13,7 @@ from mindrecord.pipeline.columns import pad
 from mindrecord.pipeline.context import running
 from mindrecord.pipeline.executor.task import Pieces
 from mindrecord.pipeline.packing.layouts import Segments
-from mindrecord.pipeline.ragged import flatten, ranges, starts_of
+from mindrecord.pipeline.ragged import common_lengths, flatten, ranges, starts_of
 
 ADDED_COLUMNS = "position_ids", "segment_ids"
 
@@ -98,13 +98,7 @@ def _copy(items: Array, sources: Ints, counts: Ints, targets: Ints, column: Arra
 
 
 def _check_lengths(piece: Chunk, flats: Mapping[str, Flat], rows: Ints, planned: Ints) -> None:
-    (first, (_, lengths)), *others = flats.items()
-    for name, (_, counts) in others:
-        if len(wrong := np.flatnonzero(counts != lengths)):
-            raise DataError(
-                f"Cannot pack row {piece.rows[wrong[0]]}: it has {lengths[wrong[0]]} items in "
-                f"{first!r}, but {counts[wrong[0]]} in {name!r}."
-            )
+    lengths = common_lengths(piece, {name: flat.counts for name, flat in flats.items()})
     if len(wrong := np.flatnonzero(lengths[rows] != planned)):
         row = rows[wrong[0]]
         raise DataError(

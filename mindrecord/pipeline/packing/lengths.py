@@ -15,7 +15,7 @@ import numpy as np
 from mindrecord.format.batch import Array, Ints, objects
 from mindrecord.pipeline.chunks import Chunk
 from mindrecord.pipeline.executor.task import Pieces, Span, Task
-from mindrecord.pipeline.ragged import lengths_of, narrowed
+from mindrecord.pipeline.ragged import narrowed, row_lengths
 from mindrecord.pipeline.spans import cut
 from mindrecord.pipeline.stage import CHANGED, Pass, Stage
 from mindrecord.pipeline.stages.reading import Read
@@ -39,7 +39,7 @@ class _Column(NamedTuple):
 
 
 class RowLengths:
-    """Of the first column of ``stage``, whose rows can be had in any order."""
+    """Of ``stage``, whose rows can be had in any order."""
 
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
@@ -56,6 +56,9 @@ class RowLengths:
         for number, span in enumerate(_in_blocks(self._stage, current)):
             if self._is_traceable():
                 lengths = self._by_marks(current, span, next(traced))
+                if len(self._stage.names) > 1 and not lengths.all():
+                    # No pack will read these rows, so check here that all their columns are empty.
+                    _count(current, span.pick(np.flatnonzero(lengths == 0)))
             if not self._is_traceable():  # Counting may have shown just now that a function draws.
                 lengths = self._by_position(current, span, number)
             yield span, lengths
@@ -66,11 +69,12 @@ class RowLengths:
     def _by_position(self, current: Pass, span: Span, number: int) -> Array:
         stage = self._stage
         order = current.draw_key, current.pinned_key, current.unshuffled
-        key = stage.samplers, (stage.shuffled or not stage.same_values_each_epoch) and order
+        is_constant = stage.same_values_each_epoch and not stage.shuffled
+        key = stage.samplers, None if is_constant else order
         if self._last_pass[0] != key:
             self._last_pass = key, {}
         if number not in (known := self._last_pass[1]):
-            known[number] = narrowed(_count(current, span, stage.names[0]))
+            known[number] = narrowed(_count(current, span))
         return known[number]
 
     def _by_marks(self, current: Pass, span: Span, traced: Span) -> Array:
@@ -96,7 +100,7 @@ class RowLengths:
             number, is_changed = divmod(kind, 2)
             read, rows, name, _ = self._columns[number]
             if is_changed or not read.source.knows_lengths(name):
-                self._tables[kind] = _Counted(rows, self._stage.names[0])
+                self._tables[kind] = _Counted(rows)
             else:
                 self._tables[kind] = _Stored(read, name)
         return self._tables[kind]
@@ -105,13 +109,13 @@ class RowLengths:
 class _Counted:
     """The lengths of a source's rows, which show only when they have been through the stages."""
 
-    def __init__(self, rows: int, name: str) -> None:
-        self._lengths, self._name = np.full(rows, _UNKNOWN, np.int32), name
+    def __init__(self, rows: int) -> None:
+        self._lengths = np.full(rows, _UNKNOWN, np.int32)
 
     def look_up(self, current: Pass, rows: Ints, span: Span) -> Array:
         if len(missing := np.flatnonzero(self._lengths[rows] == _UNKNOWN)):
             new = missing[np.sort(np.unique(rows[missing], return_index=True)[1])]
-            self._lengths[rows[new]] = _count(current, span.pick(new), self._name)
+            self._lengths[rows[new]] = _count(current, span.pick(new))
         return self._lengths[rows]
 
 
@@ -142,8 +146,8 @@ class _Stored:
         yield Chunk.numbered(runs).having({"lengths": objects(lengths)})
 
 
-def _count(current: Pass, span: Span, name: str) -> Ints:
-    return np.concatenate([lengths_of(chunk, name) for chunk in current.executor.chunks([span])])
+def _count(current: Pass, span: Span) -> Ints:
+    return np.concatenate(list(map(row_lengths, current.executor.chunks([span]))))
 
 
 def _in_blocks(stage: Stage, current: Pass) -> Iterator[Span]:

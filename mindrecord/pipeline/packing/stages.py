@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.errors import DataError, UsageError
+from mindrecord.errors import DataError, UsageError, warn
 from mindrecord.format.batch import Array, Ints
 from mindrecord.format.permutation import derive_key
 from mindrecord.format.schema import check_columns
@@ -18,15 +18,17 @@ from mindrecord.pipeline.executor.task import Span, Task
 from mindrecord.pipeline.packing.filling import ADDED_COLUMNS, fill
 from mindrecord.pipeline.packing.layouts import Fitted, Groups, Joined, Layout
 from mindrecord.pipeline.packing.lengths import RowLengths
-from mindrecord.pipeline.ragged import lengths_of, narrowed
-from mindrecord.pipeline.spans import join, ready, skip
+from mindrecord.pipeline.packing.long_rows import LongRows
+from mindrecord.pipeline.ragged import narrowed, row_lengths
+from mindrecord.pipeline.spans import join, picked, ready, skip
 from mindrecord.pipeline.stage import Pass, Stage
-from mindrecord.pipeline.stages.sampling import ranks_of
-from mindrecord.pipeline.stages.sharding import Shard
+from mindrecord.pipeline.stages.sharding import is_dealt
 
 MAX_LENGTH = 2**24
 #: How many items of a stream are fitted together, and held meanwhile.
 _WINDOW = 2**24
+#: A row is long if it fills more packs than this.
+_LONG = 4
 
 
 class Pack(Stage):
@@ -35,6 +37,9 @@ class Pack(Stage):
         self._length, self._pad_values = length, dict(pad_values)
         self._lengths = RowLengths(source)
         check_columns(pad_values, source.names)
+        for name, value in pad_values.items():
+            if np.ndim(value):
+                raise TypeError(f"In pad_values, {name!r} must have one number, not {value!r}.")
         if taken := [name for name in ADDED_COLUMNS if name in source.names]:
             raise UsageError(f"pack adds the column {taken[0]!r}, and there is one already.")
         self._check_not_dealt()
@@ -55,28 +60,49 @@ class Pack(Stage):
         self._check_not_dealt()  # The source may have got another sampler.
         steps = list(self.inputs[0].walk())
         is_flat = all(step.is_traceable and not step.changes_values for step in steps)
+        # Stored rows cost little to read again, and those of a stream are at hand.
+        long_rows = None if is_flat or self.streams else LongRows()
         first = 0
         for rows, layout in self._layouts(replace(current, group=1, flat=is_flat)):
-            yield Span(layout.size, partial(self._plan, rows, layout, first))
+            yield Span(layout.size, partial(self._plan, rows, layout, first, long_rows))
             first += layout.size
+        self._compare_with_count(current, first)
 
-    def _plan(self, rows: Span, layout: Layout, first: int, packs: Ints) -> Task:
+    def _plan(
+        self, rows: Span, layout: Layout, first: int, long_rows: LongRows | None, packs: Ints
+    ) -> Task:
+        if (packs[1:] <= packs[:-1]).any():  # In order, the packs that share a row are neighbours.
+            distinct, indices = np.unique(packs, return_inverse=True)
+            in_order = self._plan(rows, layout, first, long_rows, distinct)
+            return Task(partial(picked, indices), (in_order,))
         segments = layout.segments(packs)
         # A row that goes on in the next pack is read once.
         is_new = np.append(True, segments.rows[1:] != segments.rows[:-1])
-        read = rows.plan(segments.rows[is_new])
-        segments = segments._replace(rows=is_new.cumsum() - 1)
-        work = partial(
-            fill, Chunk.numbered(first + packs), segments, self._length, self._pad_values
-        )
+        positions, is_long = segments.rows[is_new], segments.lengths[is_new] > _LONG * self._length
+        if long_rows and is_long.any():
+            read = long_rows.plan(rows, first, positions, is_long)
+        else:
+            read = rows.plan(positions)
+        blank, segments = Chunk.numbered(first + packs), segments._replace(rows=is_new.cumsum() - 1)
+        work = partial(fill, blank, segments, self._length, self._pad_values)
         return Task(work, (read,), takes_deferred=True)
+
+    def _compare_with_count(self, current: Pass, packs: int) -> None:
+        """The rows of a stream are packed with no plan that a change of length could upset."""
+        key, counted = self._counted or (None, packs)
+        if counted != packs and key == self._size_follows_from(current):
+            warn(
+                f"This epoch has {packs:,} packs, and {counted:,} were counted. So len is wrong, "
+                "and ranks may differ. A function before pack must give a row the same length "
+                "each time, whatever batch it is in."
+            )
 
     def _measured(self, current: Pass) -> Iterator[tuple[Span, Array]]:
         source = self.inputs[0]
         if not source.streams:
             return self._lengths.blocks(current)
         chunks = filter(len, current.executor.chunks(source.spans(current)))
-        return ((ready(chunk), lengths_of(chunk, source.names[0])) for chunk in chunks)
+        return ((ready(chunk), row_lengths(chunk)) for chunk in chunks)
 
     @property
     def _has_all_rows(self) -> bool:
@@ -91,13 +117,12 @@ class Pack(Stage):
         if not self._has_all_rows:
             return current
         if self.inputs[0].streams:
-            return replace(
-                current, pinned_key=derive_key(current.pinned_key or current.seed, "pack")
-            )
+            seed = current.pinned_key or current.seed
+            return replace(current, pinned_key=derive_key(seed, "pack"))
         return replace(current, pinned_key=derive_key("pack"), unshuffled=True)
 
     def _check_not_dealt(self) -> None:
-        if ranks_of(self) > 1 or any(isinstance(step, Shard) for step in self.walk()):
+        if is_dealt(self):
             raise UsageError(
                 "Ranks that each pack their own rows would get different numbers of packs. Pack "
                 "first, and then call shard(num_shards, shard_id)."
@@ -111,10 +136,11 @@ class PackJoined(Pack):
         return describe("pack", length=self._length, method="concat")
 
     def size(self, current: Pass) -> int:
-        if self._inputs_repeat:
+        if self._inputs_repeat and not self.streams:
             size = super().size(self._in_any_order(current))
-        # Counting may have shown just now that a function draws.
-        return size if self._inputs_repeat else super().size(current)
+            if self._inputs_repeat:  # Counting may have shown just now that a function draws.
+                return size
+        return super().size(current)
 
     def _layouts(self, current: Pass) -> Iterator[tuple[Span, Layout]]:
         #: The rows of earlier blocks that have items left, and how many of the first are used.
@@ -151,7 +177,7 @@ class PackFitted(Pack):
         current = self._in_any_order(current)
         if source.streams:
             for number, window in enumerate(self._windows(current)):
-                rows, lengths = ready(window), lengths_of(window, source.names[0])
+                rows, lengths = ready(window), row_lengths(window)
                 groups = Groups([self._checked(current, rows, lengths)], self._length)
                 yield rows, Fitted(groups, derive_key(key, number))
         elif all_groups := self._groups(current):
@@ -175,7 +201,7 @@ class PackFitted(Pack):
         rows = items = 0
         for chunk in filter(len, current.executor.chunks(source.spans(current))):
             # Cut by the rows alone, as the sizes of chunks depend on timing.
-            ends = items + lengths_of(chunk, source.names[0]).cumsum()
+            ends = items + row_lengths(chunk).cumsum()
             while len(ends) and ends[-1] >= _WINDOW:
                 count = 1 + int(ends.searchsorted(_WINDOW))
                 yield Chunk.join([*held, chunk[:count]], rows + count)

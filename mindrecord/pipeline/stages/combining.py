@@ -18,7 +18,7 @@ from mindrecord.pipeline.stage import Pass, Stage
 
 
 class Concat(Stage):
-    is_traceable = True
+    is_traceable = ignores_order = True
 
     def __init__(self, *sources: Stage) -> None:
         # Flat, so that a sum of many datasets does not nest as deep.
@@ -56,10 +56,6 @@ class Zip(Stage):
     @property
     def endless(self) -> bool:
         return all(source.endless for source in self.inputs)
-
-    @property
-    def gives_all_rows(self) -> bool:
-        return not self.shuffled
 
     def describe(self) -> Description:
         return describe("zip", inputs=len(self.inputs))

@@ -1,7 +1,7 @@
 """``map_rows`` and ``map_batches``: functions that take and give dicts."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -29,6 +29,8 @@ Function = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 class _DictMap(RowWise):
     changes_values = True
+    #: How many rows the function gets at once.
+    _size = 1
 
     def __init__(
         self, source: Stage, function: Function, workers: int | None, in_processes: bool
@@ -43,10 +45,10 @@ class _DictMap(RowWise):
 
     @computed_once
     def _names(self) -> tuple[str, ...]:
-        """Only a call can tell, so it gets the first row once more."""
+        """Only a call can tell, so it gets the first rows once more."""
         with self.inputs[0].new_executor(workers=1) as executor:
-            current = Pass(executor, seed=0, epoch=0)
-            first = list(executor.chunks(spans.take(self.inputs[0].spans(current), 1)))
+            current = Pass(executor, seed=0, epoch=0, probing=True)
+            first = list(executor.chunks(spans.take(self.inputs[0].spans(current), self._size)))
         made = self._apply(None, self.call_key(current), filter(len, first))
         return next((tuple(piece.columns) for piece in made), self.inputs[0].names)
 
@@ -103,6 +105,10 @@ class MapBatches(_DictMap):
     ) -> None:
         super().__init__(source, function, workers, in_processes)
         self._size = size
+
+    def identify(self, current: Pass, positions: Ints) -> tuple[Ints, Ints | None]:
+        """A row's values may depend on the other rows of its batch."""
+        return Stage.identify(self, current, positions)
 
     def describe(self) -> Description:
         return describe("map_batches", function=name_of(self._function), rows=self._size)
@@ -166,13 +172,11 @@ class _OnDemand:
                 self._next += len(chunk)
         except Exception as error:
             self._rows, fault = None, error
-        return Task(partial(_deliver, parts, wanted.searchsorted(positions), fault), (), IN_PARENT)
+        replay = Task(partial(_replay, parts, fault), (), IN_PARENT)
+        return Task(partial(spans.picked, wanted.searchsorted(positions)), (replay,))
 
 
-def _deliver(parts: list[Chunk], indices: Ints, fault: Exception | None) -> Iterator[Chunk]:
-    """The rows at ``indices`` of ``parts``, up to the first that ``fault`` has kept from coming."""
-    held = sum(map(len, parts))
-    if count := int(np.append(indices >= held, True).argmax()):
-        yield Chunk.join(parts, held)[indices[:count]]
+def _replay(parts: list[Chunk], fault: Exception | None) -> Pieces:
+    yield from parts
     if fault:
         raise fault

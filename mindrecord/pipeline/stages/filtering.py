@@ -18,7 +18,7 @@ from mindrecord.pipeline.timing import each_charged_to
 
 
 class Filter(Stage):
-    needs_values = True
+    needs_values = ignores_order = True
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Filter(Stage):
 class FlatMap(Stage):
     """The function gives a pipeline for each row, of which ``stage_of`` finds the last stage."""
 
-    needs_values = True
+    needs_values = ignores_order = True
 
     def __init__(
         self, source: Stage, function: Callable[..., Any], stage_of: Callable[[Any], Stage]

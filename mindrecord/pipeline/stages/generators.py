@@ -1,11 +1,12 @@
 """Rows from users' code: generators, iterables, and objects with ``__getitem__``."""
 
 import inspect
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from copy import copy
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,9 @@ class Generated(Origin):
             self._recorded()
         return copy(self)
 
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_begun": {}}
+
     @property
     def users_source(self) -> Any:
         return self._source
@@ -82,6 +86,8 @@ class Generated(Origin):
     def use_source(self, source: Any) -> None:
         self._source, self._counted, self._gave_rows = source, None, False
         self._recording: _Recording | None = None
+        #: By process, a run that a probe has begun.
+        self._begun: dict[int, _Recording] = {}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -107,13 +113,22 @@ class Generated(Origin):
         return min(len(self._source), self._limit or len(self._source))
 
     def spans(self, current: Pass) -> Iterable[Span]:
-        # Parts of a split must see the same rows, and a generator may well shuffle.
-        is_replayed = _runs_once(self._source) or current.pinned_key is not None
-        return map(ready, self._recorded() if is_replayed else self._chunks())
+        if _runs_once(self._source) or current.replayed:
+            return map(ready, self._recorded())
+        if current.probing:
+            # For all we know, the function reads from something that does not rewind.
+            begun = self._begun.get(os.getpid()) or _Recording(self._chunks())
+            self._begun = {os.getpid(): begun}
+            return map(ready, begun)
+        return map(ready, self._next_run())
+
+    def _next_run(self) -> Iterator[Chunk]:
+        begun = self._begun.pop(os.getpid(), None)
+        return begun.for_the_last_time() if begun else self._chunks()
 
     def _recorded(self) -> "_Recording":
         if self._recording is None:
-            self._recording = _Recording(self._chunks())
+            self._recording = _Recording(self._next_run())
         return self._recording
 
     def _chunks(self) -> Iterator[Chunk]:
@@ -183,6 +198,14 @@ class _Recording:
                 self._fault = error
                 raise
             yield chunk
+
+    def for_the_last_time(self) -> Iterator[Chunk]:
+        """All the chunks, without keeping any more of them."""
+        for number in takewhile(self._store.__contains__, count()):
+            yield self._store[number]
+        if self._fault:
+            raise self._fault
+        yield from self._chunks
 
 
 def _runs_once(source: Any) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from mindrecord.errors import DataError
+from mindrecord.errors import DataError, UsageError
 from mindrecord.format.batch import Ints
 from mindrecord.format.permutation import derive_key
 from mindrecord.pipeline.descriptions import Description, describe
@@ -14,6 +14,7 @@ from mindrecord.pipeline.proportions import Turns
 from mindrecord.pipeline.spans import interleaved, join
 from mindrecord.pipeline.stage import Pass, Stage
 from mindrecord.pipeline.stages.combining import check_alike, drawing_apart
+from mindrecord.pipeline.stages.sampling import ranks_of
 
 
 class Mix(Stage):
@@ -22,6 +23,11 @@ class Mix(Stage):
     def __init__(self, sources: Sequence[Stage], weights: Sequence[float], rows: int) -> None:
         super().__init__(*sources)
         check_alike("mix", sources)
+        if len(set(map(ranks_of, sources))) > 1:
+            raise UsageError(
+                "These datasets are dealt to different numbers of ranks, so ranks would repeat "
+                "rows. Mix whole datasets, and then call shard(num_shards, shard_id)."
+            )
         self._weights, self._rows, self._turns = tuple(weights), rows, Turns(weights)
 
     @property
@@ -31,10 +37,6 @@ class Mix(Stage):
     @property
     def same_size_each_epoch(self) -> bool:
         return True
-
-    @property
-    def gives_all_rows(self) -> bool:
-        return not self.shuffled
 
     def describe(self) -> Description:
         return describe("mix", weights=self._weights, rows=self._rows)

@@ -13,6 +13,7 @@ from mindrecord.pipeline.executor.task import Span
 from mindrecord.pipeline.stage import START, Pass, Progress, RowWise, Stage
 from mindrecord.pipeline.stages.batching import Batched
 from mindrecord.pipeline.stages.combining import drawing_apart
+from mindrecord.pipeline.stages.sharding import Shard
 
 
 class _Holdout:
@@ -68,10 +69,6 @@ class Take(Stage):
     def endless(self) -> bool:
         return False
 
-    @property
-    def gives_all_rows(self) -> bool:
-        return not self.shuffled
-
     def describe(self) -> Description:
         return describe("take", rows=self._count)
 
@@ -88,10 +85,6 @@ class Skip(Stage):
         self.count = count
         self._holdout = _Holdout.joined_by(source, skip=count) if count else _Holdout()
 
-    @property
-    def gives_all_rows(self) -> bool:
-        return not self.shuffled
-
     def describe(self) -> Description:
         return describe("skip", rows=self.count)
 
@@ -106,7 +99,7 @@ class Skip(Stage):
 class Repeat(Stage):
     """Each lap is an epoch of its own to the stages before."""
 
-    is_traceable = True
+    is_traceable = ignores_order = True
 
     def __init__(self, source: Stage, laps: int | None) -> None:
         super().__init__(source)
@@ -142,15 +135,18 @@ class Repeat(Stage):
 
     def progress(self, current: Pass, delivered: int) -> Progress | None:
         source, lap = self.inputs[0], current.done.laps
-        inner = self._lap(current, lap)
-        nested = any(isinstance(stage, Repeat) for stage in source.walk())
-        if nested or not source.same_size_each_epoch or source.progress(inner, 0) is None:
+        # The laps of a stream whose size varies could only be counted by reading them all again.
+        is_countable = source.same_size_each_epoch or not source.streams
+        if not is_countable or _counts_laps(source):
             return None
-        if delivered >= (first := source.size(inner)):
-            more, delivered = divmod(
-                delivered - first, source.size(self._lap(current, lap + 1)) or 1
-            )
-            lap += 1 + more
+        if source.progress(self._lap(current, lap), 0) is None:
+            return None
+        while lap != self.laps and delivered >= (size := source.size(self._lap(current, lap))):
+            lap, delivered = lap + 1, delivered - size
+            if source.same_size_each_epoch:
+                more, delivered = divmod(delivered, source.size(self._lap(current, lap)) or 1)
+                lap += more
+                break
         if self.laps is not None and lap >= self.laps:
             return Progress(self.laps, 0)
         within = source.progress(self._lap(current, lap), delivered)
@@ -168,3 +164,10 @@ class Repeat(Stage):
         if self.laps is None and current.order_version > 1 and (current.epoch or series):
             series = *series, current.epoch
         return replace(current, epoch=epoch, series=series, done=done)
+
+
+def _counts_laps(stage: Stage) -> bool:
+    """Whether its progress has laps of its own. Those before a ``shard`` are just rows to it."""
+    if isinstance(stage, Shard):
+        return False
+    return isinstance(stage, Repeat) or any(map(_counts_laps, stage.inputs))

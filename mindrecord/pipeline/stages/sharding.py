@@ -26,8 +26,7 @@ class Shard(Stage):
     def __init__(self, source: Stage, ranks: int, rank: int) -> None:
         super().__init__(source)
         self._ranks, self._rank = ranks, rank
-        if ranks_of(source) > 1 or any(isinstance(step, Shard) for step in source.walk()):
-            raise UsageError("This dataset is dealt to ranks already.")
+        self._check_whole()
         if any(isinstance(step, Marked) for step in source.walk()):
             raise UsageError("mark_padding goes after shard, or it would miss the wrapped rows.")
 
@@ -47,6 +46,7 @@ class Shard(Stage):
         return Progress(0, current.done.rows + delivered * self._ranks)
 
     def spans(self, current: Pass) -> Iterable[Span]:
+        self._check_whole()  # A source may have got another sampler.
         firsts: list[Span] = []
         total, ranks, done = 0, self._ranks, current.done.rows
 
@@ -63,6 +63,15 @@ class Shard(Stage):
         if total > done and 0 < (in_last_round := (total - done) % ranks) <= self._rank:
             wrapped = (self._rank - in_last_round) % total
             yield spans.changed(spans.join(firsts).part(wrapped, wrapped + 1), _as_extra)
+
+    def _check_whole(self) -> None:
+        if is_dealt(self.inputs[0]):
+            raise UsageError("This dataset is dealt to ranks already.")
+
+
+def is_dealt(stage: Stage) -> bool:
+    """Also by a ``shard`` for one rank, so that a script does not fail only once it has more."""
+    return ranks_of(stage) > 1 or any(isinstance(step, Shard) for step in stage.walk())
 
 
 def _whole(current: Pass) -> Pass:

@@ -29,7 +29,7 @@ _PICKS = 4
 class Shuffled(Stage):
     """Only rows that come from a stream are held."""
 
-    is_traceable = True
+    is_traceable = ignores_order = True
 
     def __init__(self, source: Stage, buffer_size: int) -> None:
         super().__init__(source)

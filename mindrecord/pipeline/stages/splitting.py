@@ -54,8 +54,8 @@ def pinned(current: Pass, seed: int) -> Pass:
 
     The rules of order stay those of version 1, so that no release moves a row to another part.
     """
-    key = derive_key(seed, 0)
-    return replace(current, pinned_key=key, unshuffled=False, done=START, order_version=1)
+    current = replace(current, unshuffled=False, replayed=True, done=START, order_version=1)
+    return replace(current, pinned_key=derive_key(seed, 0))
 
 
 def split_stages(
