@@ -108,4 +108,4 @@ def start(folder: str, method: str, counts: bool) -> tuple[float, int]:
 
 def _pipeline(folder: str, method: str, tokens: int) -> ds.Dataset:
     web, code = (ds.MindDataset(folder).pack(LENGTH, method) for _ in range(2))
-    return ds.mix([web, code], [3, 1], RANKS * tokens // LENGTH).shard(RANKS, 3).batch(PACKS)
+    return ds.mix([web, code], [2, 1], RANKS * tokens // LENGTH).shard(RANKS, 3).batch(PACKS)

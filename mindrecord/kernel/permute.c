@@ -59,25 +59,59 @@ static inline uint64_t backwards(Network network, uint64_t item, uint64_t key)
     return item;
 }
 
-void permute_items(uint64_t *items, size_t size, uint64_t count, uint64_t key)
+__attribute__((always_inline)) static inline void permute_blocks(uint64_t *items, size_t size, uint64_t count, uint64_t key)
 {
     Network network = network_for(count);
-    /* A block takes each step together. With no branch to guess, the processor overlaps its items. */
+    /* A block takes each round together. No item then waits for its own last round, and there is no
+     * branch to guess, so the processor overlaps them. */
     for (size_t first = 0; first < size; first += BLOCK) {
+        uint64_t high[BLOCK], low[BLOCK];
         size_t pending[BLOCK], left = 0;
-        for (; left < BLOCK && first + left < size; left++)
+        for (; left < BLOCK && first + left < size; left++) {
             pending[left] = first + left;
+            high[left] = items[first + left] >> network.low_bits;
+            low[left] = items[first + left] & network.low_mask;
+        }
         while (left) {
-            for (size_t i = 0; i < left; i++)
-                items[pending[i]] = step(network, items[pending[i]], key);
+            for (unsigned round = 1; round < ROUNDS; round += 2) {
+                for (size_t i = 0; i < left; i++)
+                    high[i] ^= round_function(low[i], key, round) & network.high_mask;
+                for (size_t i = 0; i < left; i++)
+                    low[i] ^= round_function(high[i], key, round + 1) & network.low_mask;
+            }
             size_t before = left;
             left = 0;
             for (size_t i = 0; i < before; i++) {
+                uint64_t item = items[pending[i]] = high[i] << network.low_bits | low[i];
                 pending[left] = pending[i];
-                left += items[pending[i]] >= count;
+                high[left] = high[i];
+                low[left] = low[i];
+                left += item >= count;
             }
         }
     }
+}
+
+#if defined(__x86_64__)
+#define WIDE __attribute__((target("avx2")))
+#define has_wide() __builtin_cpu_supports("avx2")
+#else
+#define WIDE
+#define has_wide() false
+#endif
+
+/* The same loops, which the compiler vectorises if it may use these instructions. */
+WIDE static void permute_wide(uint64_t *items, size_t size, uint64_t count, uint64_t key)
+{
+    permute_blocks(items, size, count, key);
+}
+
+void permute_items(uint64_t *items, size_t size, uint64_t count, uint64_t key)
+{
+    if (has_wide())
+        permute_wide(items, size, count, key);
+    else
+        permute_blocks(items, size, count, key);
 }
 
 void permute_in_runs(uint64_t *items, size_t size, uint64_t count, uint64_t key, bool inverse)

@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
+Numbers = NDArray[np.int32]
+
+_OUTSIDE = "a run lies outside its array"
 
 
 def copy_runs(
@@ -12,18 +15,23 @@ def copy_runs(
     """For each run, copy ``count`` bytes from ``source`` in ``items`` to ``target`` in ``out``."""
     runs = list(zip(sources.tolist(), counts.tolist(), targets.tolist(), strict=True))
     if not all(0 <= s <= s + n <= len(items) and 0 <= t <= len(out) - n for s, n, t in runs):
-        raise ValueError("a run lies outside its array")
+        raise ValueError(_OUTSIDE)
     for source, count, target in runs:
         out[target : target + count] = items[source : source + count]
 
 
 def number_runs(
-    numbers: Ints, counts: Ints, positions: NDArray[np.int32], segments: NDArray[np.int32]
+    per_pack: Ints, counts: Ints, positions: Numbers, segments: Numbers, filled: Ints
 ) -> None:
-    """For runs that lie back to back, give each item its run's number and its position in the run.
+    """Give each item its position in its run, and that run's number in its pack, from 1.
 
-    A run with the number 0 is padding, and all its positions are 0.
+    A pack is a row of ``positions`` and of ``segments``, whose rest gets zeros. It has ``per_pack``
+    runs, back to back. ``filled`` gets how many items they take.
     """
-    segments[:] = numbers.repeat(counts)
-    positions[:] = np.arange(len(positions)) - (counts.cumsum() - counts).repeat(counts)
-    positions[segments == 0] = 0
+    positions[:] = segments[:] = 0
+    for pack, own in enumerate(np.split(counts, per_pack.cumsum()[:-1])):
+        used = filled[pack] = own.sum()
+        if (own < 0).any() or used > positions.shape[1]:
+            raise ValueError(_OUTSIDE)
+        positions[pack, :used] = np.arange(used) - (own.cumsum() - own).repeat(own)
+        segments[pack, :used] = np.arange(1, len(own) + 1).repeat(own)

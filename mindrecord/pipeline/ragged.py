@@ -100,7 +100,7 @@ def ranges(starts: Ints, counts: Ints) -> Ints:
 
 def narrowed(numbers: Array) -> Array:
     """Numbers from 0 up, in as few bytes as they need."""
-    return numbers.astype(np.min_scalar_type(numbers.max()), copy=False)
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)), copy=False)
 
 
 def _refuse(chunk: Chunk, name: str, position: int, cause: str) -> NoReturn:

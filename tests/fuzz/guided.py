@@ -115,9 +115,12 @@ def runs(kernel, option, data):
     items, out = np.frombuffer(data, np.uint8), np.zeros(2 * option, np.uint8)
     with suppress(ValueError):
         kernel.copy_runs(items, sources, counts, targets, out)
-    positions, segments = (np.empty(abs(counts).sum(), np.int32) for _ in range(2))
-    kernel.number_runs(sources % 3, abs(counts), positions, segments)
-    return out.tolist(), positions.tolist(), segments.tolist()
+    positions, segments = (np.empty((2, 2 * option), np.int32) for _ in range(2))
+    per_pack, filled = np.array([option % 4, 3 - option % 4]), np.empty(2, np.int64)
+    with suppress(ValueError):
+        kernel.number_runs(per_pack, counts, positions, segments, filled)
+        return out.tolist(), positions.tolist(), segments.tolist(), filled.tolist()
+    return out.tolist()
 
 
 def render(kernel, option, data):

@@ -160,12 +160,13 @@ def test_runs_are_copied_and_numbered_alike(compiled, runs):
     sources, counts, targets = np.array(runs, np.int64).T.copy()
 
     def lay(kernel):
-        out, numbered = np.zeros(70, np.uint8), np.empty((2, abs(counts).sum()), np.int32)
-        kernel.number_runs(sources % 3, abs(counts), *numbered)
+        out, numbered = np.zeros(70, np.uint8), np.empty((2, 2, 50), np.int32)
+        per_pack, filled = np.array([1, len(runs) - 1]), np.empty(2, np.int64)
         try:
             kernel.copy_runs(np.arange(60, dtype=np.uint8), sources, counts, targets, out)
+            kernel.number_runs(per_pack, counts, *numbered, filled)
         except ValueError as error:
-            out = str(error)
-        return plain([out, numbered])
+            return str(error), out.tolist()
+        return plain([out, numbered, filled])
 
     assert lay(compiled) == lay(twin)

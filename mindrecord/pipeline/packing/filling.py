@@ -13,7 +13,7 @@ from mindrecord.pipeline.columns import pad
 from mindrecord.pipeline.context import running
 from mindrecord.pipeline.executor.task import Pieces
 from mindrecord.pipeline.packing.layouts import Segments
-from mindrecord.pipeline.ragged import common_lengths, flatten, ranges, starts_of
+from mindrecord.pipeline.ragged import common_lengths, flatten, starts_of
 
 ADDED_COLUMNS = "position_ids", "segment_ids"
 
@@ -36,17 +36,15 @@ def fill(
 class _Packs:
     def __init__(self, segments: Segments, length: int, pad_values: Mapping[str, Any]) -> None:
         self._segments, self._pad_values = segments, pad_values
-        self._shape = len(segments.per_pack), length
-        self._ends = segments.per_pack.cumsum()
-        # Each pack's padding is one more run, which has the number 0.
-        padding = length - np.add.reduceat(segments.counts, starts_of(segments.per_pack))
-        counts = np.insert(segments.counts, self._ends, padding)
-        numbers = ranges(np.ones_like(self._ends), segments.per_pack + 1)
-        numbers[self._ends + np.arange(len(self._ends))] = 0
-        targets = starts_of(counts)
-        self._targets, self._padding = targets[numbers > 0], (padding, targets[numbers == 0])
-        self._added = {name: self._empty(np.dtype(np.int32)) for name in ADDED_COLUMNS}
-        kernel.active.number_runs(numbers, counts, *(c.ravel() for c in self._added.values()))
+        per_pack, counts = segments.per_pack, segments.counts
+        self._shape = len(per_pack), length
+        positions, numbers = self._empty(np.dtype(np.int32)), self._empty(np.dtype(np.int32))
+        self._added = dict(zip(ADDED_COLUMNS, (positions, numbers), strict=True))
+        filled = np.empty_like(per_pack)
+        kernel.active.number_runs(per_pack, counts, positions, numbers, filled)
+        self._padding = length - filled
+        #: Where each segment starts, among the items of all the packs.
+        self._targets = starts_of(counts) + starts_of(self._padding).repeat(per_pack)
         self._packed: dict[str, Array] = {}
         self._rows_done = 0
 
@@ -56,7 +54,8 @@ class _Packs:
 
     def count_whole(self) -> int:
         """How many of the first packs have all their items."""
-        return int(self._segments.rows[self._ends - 1].searchsorted(self._rows_done))
+        last_rows = self._segments.rows[self._segments.per_pack.cumsum() - 1]
+        return int(last_rows.searchsorted(self._rows_done))
 
     def add(self, piece: Chunk) -> None:
         segments, first = self._segments, self._rows_done
@@ -78,12 +77,15 @@ class _Packs:
 
     def _padded(self, name: str, dtype: np.dtype[Any]) -> Array:
         """A column that has only its padding so far."""
-        column, (counts, targets) = self._empty(dtype), self._padding
+        column, counts = self._empty(dtype), self._padding
+        if not counts.any() and name not in self._pad_values:
+            return column
         try:
             (filler,) = pad([np.empty(0, dtype)], [counts.max()], self._pad_values.get(name))
         except DataError as error:
             raise DataError(f"Column {name!r}: {error}") from None
-        _copy(filler, np.zeros_like(counts), counts, targets, column)
+        ends = self._shape[1] * np.arange(1, len(counts) + 1)
+        _copy(filler, np.zeros_like(counts), counts, ends - counts, column)
         return column
 
     def _empty(self, dtype: np.dtype[Any]) -> Array:

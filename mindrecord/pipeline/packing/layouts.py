@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -42,34 +42,34 @@ class Joined(Layout):
     """
 
     def __init__(self, lengths: Array, length: int, used: int, at_end: bool) -> None:
-        bounds = np.append(0, lengths.cumsum(dtype=np.int64))
-        self._length, self._used, self._total = length, used, int(bounds[-1])
-        #: Where each row starts, and then the total.
-        self._bounds = narrowed(bounds)
+        self.lengths = narrowed(lengths)
+        self._length, self._used, self._total = length, used, int(lengths.sum())
         full, rest = divmod(self._total - used, length)
         self.size = full + (at_end and rest > 0)
 
     def remainder(self) -> tuple[int, int]:
         """The first row that has items left for later packs, and how many of them are used."""
-        end = self._used + self.size * self._length
-        row = int(self._row_of(np.array(end)))
-        return row, end - int(self._bounds[row])
+        bounds, end = _bounds_of(self), self._used + self.size * self._length
+        row = int(bounds.searchsorted(end, side="right")) - 1
+        return row, end - int(bounds[row])
 
     def segments(self, packs: Ints) -> Segments:
-        starts = self._used + packs * self._length
+        bounds, starts = _bounds_of(self), self._used + packs * self._length
         stops = np.minimum(starts + self._length, self._total)
-        firsts = self._row_of(starts)
-        per_pack = self._row_of(stops - 1) + 1 - firsts
+        firsts = bounds.searchsorted(starts, side="right") - 1
+        per_pack = bounds.searchsorted(stops) - firsts
         rows = ranges(firsts, per_pack)
-        begins, ends = self._bounds[rows].astype(np.int64), self._bounds[rows + 1].astype(np.int64)
+        begins, ends = bounds[rows], bounds[rows + 1]
         cut_begins = np.maximum(begins, starts.repeat(per_pack))
         counts = np.minimum(ends, stops.repeat(per_pack)) - cut_begins
         found = Segments(per_pack, rows, ends - begins, cut_begins - begins, counts)
         return found if counts.all() else _without_empty(found)
 
-    def _row_of(self, items: Ints) -> Ints:
-        # Of another type, they would have NumPy convert all the bounds.
-        return self._bounds.searchsorted(items.astype(self._bounds.dtype), side="right") - 1
+
+@lru_cache(maxsize=32)
+def _bounds_of(layout: Joined) -> Ints:
+    """Where each row starts, and then the total. For all layouts, they would take much memory."""
+    return np.append(0, layout.lengths.cumsum(dtype=np.int64))
 
 
 class Groups:

@@ -145,7 +145,8 @@ class PackJoined(Pack):
     def _layouts(self, current: Pass) -> Iterator[tuple[Span, Layout]]:
         #: The rows of earlier blocks that have items left, and how many of the first are used.
         held: list[Span] = []
-        lengths, used = np.zeros(0, np.int64), 0
+        lengths: Array
+        lengths, used = np.zeros(0, np.uint8), 0
         for block, more in self._measured(current):
             held, lengths = [*held, block], np.append(lengths, more)
             layout = Joined(lengths, self._length, used, at_end=False)
