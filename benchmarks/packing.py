@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -37,21 +38,28 @@ def main(scratch: Path) -> None:
             _fastest(plain, alike, length, False),
             _fastest(plain, mixed, length, True),
         )
-        for method in METHODS:
-            rate = _fastest(packed, mixed, method, rows * length)
-            speeds.append([size, method, rate / 1e6, rate / stacked, rate / padded])
-            if size == "short":
-                (first, private), (counted, _) = (
-                    min(call(OURS, start, mixed, method, counts) for _ in range(REPEATS))
-                    for counts in (False, True)
-                )
-                epoch = rows * length / stacked
-                starts.append([method, first / epoch, counted / epoch, private / rows])
+        for method, ranks in product(METHODS, (1, RANKS)):
+            rate = _fastest(packed, mixed, method, rows * length, ranks)
+            speeds.append([size, method, ranks, rate / 1e6, rate / stacked, rate / padded])
+        for method in METHODS if size == "short" else ():
+            (first, private), (counted, _) = (
+                min(call(OURS, start, mixed, method, counts) for _ in range(REPEATS))
+                for counts in (False, True)
+            )
+            epoch = rows * length / stacked
+            starts.append([method, first / epoch, counted / epoch, private / rows])
         shutil.rmtree(alike)
         shutil.rmtree(mixed)
     print_table(
         "Pack, mix, shard and batch: tokens a second",
-        ["Rows", "Method", "Millions", "Multiple of `batch`", "Multiple of `padded_batch`"],
+        [
+            "Rows",
+            "Method",
+            "Ranks",
+            "Millions",
+            "Multiple of `batch`",
+            "Multiple of `padded_batch`",
+        ],
         speeds,
     )
     print_table(
@@ -87,15 +95,18 @@ def plain(folder: str, length: int, padded: bool) -> float:
     return rows * length / (time.perf_counter() - begin)
 
 
-def packed(folder: str, method: str, tokens: int) -> float:
+def packed(folder: str, method: str, tokens: int, ranks: int = RANKS) -> float:
     """Tokens a second on one rank, until it has had as many as a plain epoch. Planning counts."""
     begin = time.perf_counter()
-    packs = sum(len(ids) for ids, _, _ in _pipeline(folder, method, tokens))
+    corpora = [ds.MindDataset(folder).pack(LENGTH, method) for _ in range(2)]
+    # With 3 to 1, each of eight ranks would see only one corpus, which is less work.
+    data = ds.mix(corpora, [2, 1], ranks * tokens // LENGTH).shard(ranks, 0).batch(PACKS)
+    packs = sum(len(ids) for ids, _, _ in data)
     return packs * LENGTH / (time.perf_counter() - begin)
 
 
 def start(folder: str, method: str, counts: bool) -> tuple[float, int]:
-    """Seconds to the first batch, after ``len`` if it ``counts``; and the most private memory."""
+    """Seconds to the first batch, after ``len`` if it ``counts``; else also the most memory."""
     before, begin = private_bytes(), time.perf_counter()
     packs = ds.MindDataset(folder).pack(LENGTH, method)
     if counts:
@@ -103,9 +114,6 @@ def start(folder: str, method: str, counts: bool) -> tuple[float, int]:
     batches = iter(ds.mix([packs], [1], THREE_LAPS).shard(RANKS, 3).batch(PACKS))
     next(batches)
     seconds = time.perf_counter() - begin
+    if counts:
+        return seconds, 0
     return seconds, max(private_bytes() for n, _ in enumerate(batches) if n % 16 == 0) - before
-
-
-def _pipeline(folder: str, method: str, tokens: int) -> ds.Dataset:
-    web, code = (ds.MindDataset(folder).pack(LENGTH, method) for _ in range(2))
-    return ds.mix([web, code], [2, 1], RANKS * tokens // LENGTH).shard(RANKS, 3).batch(PACKS)

@@ -1,69 +1,62 @@
-/* The kernel's Python functions that lay runs of items into packs. twin_runs.py documents each. */
+/* The kernel's Python function that lays runs of items into packs. twin_runs.py documents it. */
 #include "module.h"
 
-#define OUTSIDE "a run lies outside its array"
+typedef struct {
+    Bytes items; /* With no sources, they are not used. */
+    Bytes filler;
+    const uint64_t *sources, *counts;
+    size_t length;
+} Runs;
 
-/* Whether `starts` and `counts` are as many, and each run lies within `size` items. */
-static bool lie_within(const Py_buffer *starts, const Py_buffer *counts, size_t size)
+static void number_run(uint8_t *to, size_t count, uint32_t number)
 {
-    const uint64_t *start = starts->buf, *count = counts->buf;
-    bool within = starts->len == counts->len;
-    for (Py_ssize_t i = 0; within && i < words(counts); i++)
-        within = start[i] <= size && count[i] <= size - start[i];
-    return within;
+    for (size_t at = 0; at < count; at++)
+        store32(to + 4 * at, number);
 }
 
-static PyObject *copy_runs(PyObject *Py_UNUSED(module), PyObject *args)
+/* The filled part doubles with each copy. */
+static void pad(uint8_t *to, size_t size, Bytes filler)
 {
-    BUFFER(items); BUFFER(sources); BUFFER(counts); BUFFER(targets); BUFFER(out);
-    if (!PyArg_ParseTuple(args, "y*y*y*y*w*", &items, &sources, &counts, &targets, &out))
-        return NULL;
-    if (!lie_within(&sources, &counts, (size_t)items.len) || !lie_within(&targets, &counts, (size_t)out.len))
-        return bad_call(OUTSIDE);
-    const size_t *source = sources.buf, *count = counts.buf, *target = targets.buf;
-    Py_BEGIN_ALLOW_THREADS
-    for (Py_ssize_t i = 0; i < words(&counts); i++)
-        memmove((uint8_t *)out.buf + target[i], (const uint8_t *)items.buf + source[i], count[i]);
-    Py_END_ALLOW_THREADS
-    Py_RETURN_NONE;
+    if (size)
+        memcpy(to, filler.at, filler.size);
+    for (size_t done = filler.size; done < size; done *= 2)
+        memcpy(to + done, to, Py_MIN(done, size - done));
 }
 
-/* Numbers one pack, and returns how many of its items the runs take; -1 if they do not fit. */
-static int64_t number_pack(const int64_t *counts, int64_t runs, int64_t length, int32_t *positions, int32_t *segments)
+static bool lay_pack(const Runs *runs, size_t first, size_t stop, uint8_t *pack)
 {
-    int64_t used = 0;
-    for (int64_t run = 0; run < runs; run++) {
-        int64_t count = counts[run];
-        if (count < 0 || count > length - used)
-            return -1;
-        for (int64_t at = 0; at < count; at++) {
-            positions[used + at] = (int32_t)at;
-            segments[used + at] = (int32_t)(run + 1);
-        }
-        used += count;
+    size_t item_size = runs->filler.size, held = runs->items.size / item_size, used = 0;
+    for (size_t run = first; run < stop; used += runs->counts[run++]) {
+        size_t count = runs->counts[run], source = runs->sources ? runs->sources[run] : 0;
+        if (count > runs->length - used || (runs->sources && (source > held || count > held - source)))
+            return false;
+        if (runs->sources)
+            memcpy(pack + used * item_size, runs->items.at + source * item_size, count * item_size);
+        else
+            number_run(pack + used * item_size, count, (uint32_t)(run - first + 1));
     }
-    memset(positions + used, 0, (size_t)(length - used) * sizeof(int32_t));
-    memset(segments + used, 0, (size_t)(length - used) * sizeof(int32_t));
-    return used;
+    pad(pack + used * item_size, (runs->length - used) * item_size, runs->filler);
+    return true;
 }
 
-static PyObject *number_runs(PyObject *Py_UNUSED(module), PyObject *args)
+static PyObject *lay_runs(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    BUFFER(per_pack); BUFFER(counts); BUFFER(positions); BUFFER(segments); BUFFER(filled);
-    if (!PyArg_ParseTuple(args, "y*y*w*w*w*", &per_pack, &counts, &positions, &segments, &filled))
+    BUFFER(items); BUFFER(sources); BUFFER(counts); BUFFER(per_pack); BUFFER(filler); BUFFER(rows); BUFFER(out);
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(args, "y*z*y*y*y*ny*w*", &items, &sources, &counts, &per_pack, &filler, &length, &rows, &out))
         return NULL;
-    Py_ssize_t packs = words(&per_pack), pack;
-    if (!packs || filled.len != per_pack.len || positions.len != segments.len || !divides(&per_pack, 8, &counts))
-        return bad_call("the arguments of number_runs do not agree");
-    const int64_t *runs = per_pack.buf, *count = counts.buf;
-    int64_t *used = filled.buf, length = positions.len / (Py_ssize_t)sizeof(int32_t) / packs;
-    int32_t *position = positions.buf, *segment = segments.buf;
+    bool is_sourced = sources.buf ? sources.len == counts.len : filler.len == sizeof(uint32_t);
+    if (!is_sourced || !filler.len || length < 1 || rows.len != per_pack.len || !divides(&per_pack, 8, &counts))
+        return bad_call("the arguments of lay_runs do not agree");
+    Runs runs = {bytes_in(&items), bytes_in(&filler), sources.buf, counts.buf, (size_t)length};
+    const uint64_t *run_counts = per_pack.buf, *row = rows.buf;
+    size_t packs = (size_t)words(&rows), room = (size_t)(out.len / filler.len / length), pack = 0;
     Py_BEGIN_ALLOW_THREADS
-    for (pack = 0; pack < packs; count += runs[pack++])
-        if ((used[pack] = number_pack(count, runs[pack], length, position + pack * length, segment + pack * length)) < 0)
+    for (size_t first = 0; pack < packs && row[pack] < room; first += run_counts[pack++])
+        if (!lay_pack(&runs, first, first + run_counts[pack], (uint8_t *)out.buf + row[pack] * runs.length * runs.filler.size))
             break;
     Py_END_ALLOW_THREADS
-    return pack < packs ? bad_call(OUTSIDE) : Py_NewRef(Py_None);
+    return pack < packs ? bad_call("a run lies outside its array") : Py_NewRef(Py_None);
 }
 
-PyMethodDef run_methods[] = {METHOD(copy_runs), METHOD(number_runs), {0}};
+PyMethodDef run_methods[] = {METHOD(lay_runs), {0}};

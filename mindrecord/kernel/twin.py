@@ -21,8 +21,7 @@ from mindrecord.kernel.twin_images import link_jpeg as link_jpeg
 from mindrecord.kernel.twin_images import render as render
 from mindrecord.kernel.twin_random import draw as draw
 from mindrecord.kernel.twin_random import draw_boxes as draw_boxes
-from mindrecord.kernel.twin_runs import copy_runs as copy_runs
-from mindrecord.kernel.twin_runs import number_runs as number_runs
+from mindrecord.kernel.twin_runs import lay_runs as lay_runs
 
 NAME = "NumPy"
 

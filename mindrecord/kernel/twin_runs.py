@@ -1,37 +1,44 @@
-"""The twins of the routines that lay runs of items into packs."""
+"""The twin of the routine that lays runs of items into packs."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
-Numbers = NDArray[np.int32]
+Bytes = NDArray[np.uint8]
 
 _OUTSIDE = "a run lies outside its array"
 
 
-def copy_runs(
-    items: NDArray[np.uint8], sources: Ints, counts: Ints, targets: Ints, out: NDArray[np.uint8]
+def lay_runs(
+    items: Bytes,
+    sources: Ints | None,
+    counts: Ints,
+    per_pack: Ints,
+    filler: bytes,
+    length: int,
+    rows: Ints,
+    out: Bytes,
 ) -> None:
-    """For each run, copy ``count`` bytes from ``source`` in ``items`` to ``target`` in ``out``."""
-    runs = list(zip(sources.tolist(), counts.tolist(), targets.tolist(), strict=True))
-    if not all(0 <= s <= s + n <= len(items) and 0 <= t <= len(out) - n for s, n, t in runs):
-        raise ValueError(_OUTSIDE)
-    for source, count, target in runs:
-        out[target : target + count] = items[source : source + count]
+    """Fill the ``rows`` of ``out``, which are ``length`` items each, and as wide as ``filler``.
 
-
-def number_runs(
-    per_pack: Ints, counts: Ints, positions: Numbers, segments: Numbers, filled: Ints
-) -> None:
-    """Give each item its position in its run, and that run's number in its pack, from 1.
-
-    A pack is a row of ``positions`` and of ``segments``, whose rest gets zeros. It has ``per_pack``
-    runs, back to back. ``filled`` gets how many items they take.
+    Each gets ``per_pack`` runs, back to back, and then the filler. A run is ``count`` of the
+    ``items``, from its source on. With no sources, it is its own number in the pack, from 1.
     """
-    positions[:] = segments[:] = 0
-    for pack, own in enumerate(np.split(counts, per_pack.cumsum()[:-1])):
-        used = filled[pack] = own.sum()
-        if (own < 0).any() or used > positions.shape[1]:
+    kind = np.dtype((np.void, len(filler)))
+    given, packs = np.frombuffer(items, kind), np.frombuffer(out, kind).reshape(-1, length)
+    run = 0
+    for row, runs in zip(rows.tolist(), per_pack.tolist(), strict=True):
+        if not 0 <= row < len(packs):
             raise ValueError(_OUTSIDE)
-        positions[pack, :used] = np.arange(used) - (own.cumsum() - own).repeat(own)
-        segments[pack, :used] = np.arange(1, len(own) + 1).repeat(own)
+        used = 0
+        for number, count in enumerate(counts[run : run + runs].tolist(), 1):
+            source = 0 if sources is None else int(sources[run + number - 1])
+            values: Any = given[source : source + count]
+            if sources is None:
+                values = np.full(max(count, 0), number, np.int32).view(kind)
+            if not 0 <= source <= len(given) or len(values) != count or used + count > length:
+                raise ValueError(_OUTSIDE)
+            packs[row, used : used + count], used = values, used + count
+        packs[row, used:], run = np.frombuffer(filler, kind), run + runs

@@ -9,8 +9,8 @@ import numpy as np
 
 from mindrecord.errors import DataError
 from mindrecord.format.batch import Array, Budget, Ints, is_masked_array, objects
-from mindrecord.pipeline.columns import approximate_bytes, cells, concatenate, copy_of, interleave
-from mindrecord.pipeline.deferred import Allocate, Deferred
+from mindrecord.pipeline.columns import approximate_bytes, cells, concatenate, copy_of
+from mindrecord.pipeline.deferred import Allocate, Deferred, Scattering
 from mindrecord.pipeline.timing import FUSED, charged_to
 from mindrecord.storage.source import around_bad_rows, fail
 
@@ -108,12 +108,15 @@ class Chunk:
 
     @staticmethod
     def interleave(chunks: Sequence["Chunk"], indices: Sequence[Ints]) -> "Chunk":
-        """``chunks`` as one, in which the rows of each stand at its ``indices``."""
+        """``chunks`` as one, in which the rows of each stand at its ``indices``.
+
+        Of deferred columns, they may have those that are ``Scattering``.
+        """
         columns = {
-            n: interleave([c.columns[n] for c in chunks], indices) for n in chunks[0].columns
+            n: _interleave([c.columns[n] for c in chunks], indices) for n in chunks[0].columns
         }
         tags = zip(*((chunk.places, chunk.rows, chunk.extra) for chunk in chunks), strict=True)
-        return Chunk(columns, *(interleave(parts, indices) for parts in tags))
+        return Chunk(columns, *(_interleave(parts, indices) for parts in tags))
 
 
 class Cursor:
@@ -172,6 +175,21 @@ class _GrowingColumn:
     def finish(self) -> Array:
         alike = self._alike[: self._used]
         return concatenate([alike, *self._others]) if self._others else alike
+
+
+def _interleave(columns: Sequence[Any], indices: Sequence[Ints]) -> Array:
+    forms = {(column.dtype, column.shape[1:]) for column in columns}
+    if len(forms) > 1 or any(map(is_masked_array, columns)):
+        made = [_compute(c, own, np.empty) for c, own in zip(columns, indices, strict=True)]
+        return concatenate(made)[np.concatenate(indices).argsort()]
+    ((dtype, shape),) = forms
+    whole = np.empty((sum(map(len, indices)), *shape), dtype)
+    for column, own in zip(columns, indices, strict=True):
+        if isinstance(column, Scattering):
+            column.scatter(whole, own)
+        else:
+            whole[own] = column
+    return whole
 
 
 def _compute(column: Array | Deferred, rows: Ints, empty: Allocate) -> Array:

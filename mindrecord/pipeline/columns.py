@@ -19,7 +19,6 @@ from mindrecord import kernel
 from mindrecord.errors import DataError
 from mindrecord.format.batch import (
     Array,
-    Ints,
     boxed,
     has_masked_arrays,
     is_masked_array,
@@ -81,17 +80,6 @@ def concatenate(columns: Sequence[Array]) -> Array:
     if len({(column.dtype, column.shape[1:]) for column in columns}) == 1:
         return joined(columns)
     return objects([cell for column in columns for cell in cells(column)])
-
-
-def interleave(columns: Sequence[Array], indices: Sequence[Ints]) -> Array:
-    """One column, in which the rows of each of ``columns`` stand at its ``indices``."""
-    first, forms = columns[0], {(column.dtype, column.shape[1:]) for column in columns}
-    if len(forms) > 1 or any(map(is_masked_array, columns)):
-        return concatenate(columns)[np.concatenate(indices).argsort()]
-    whole = np.empty((sum(map(len, indices)), *first.shape[1:]), first.dtype)
-    for column, own in zip(columns, indices, strict=True):
-        whole[own] = column
-    return whole
 
 
 def batches(column: Array, size: int, name: str) -> Array:

@@ -40,3 +40,10 @@ class Deferred(ABC):
     @abstractmethod
     def compute(self, rows: Ints, empty: Allocate) -> Array:
         """The column. A dense one is made in what ``empty`` gives. ``rows`` are for messages."""
+
+
+class Scattering(Deferred):
+    """A dense column whose work cannot fail, and which can be made in any rows of another."""
+
+    @abstractmethod
+    def scatter(self, column: Array, indices: Ints) -> None: ...

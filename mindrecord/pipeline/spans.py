@@ -11,6 +11,8 @@ import numpy as np
 
 from mindrecord.format.batch import Ints
 from mindrecord.pipeline.chunks import Chunk, Cursor
+from mindrecord.pipeline.context import running
+from mindrecord.pipeline.deferred import Scattering
 from mindrecord.pipeline.executor.task import IN_PARENT, Pieces, Span, Task
 
 
@@ -54,9 +56,8 @@ def interleaved(homes: Ints, plan: Callable[[int, Ints], Task]) -> Task:
     groups.sort(key=lambda own: int(own[0]))
     tasks = tuple(plan(int(homes[own[0]]), own) for own in groups)
     in_turn = all(own[-1] - own[0] == len(own) - 1 for own in groups)
-    if in_turn:
-        return Task(_one_after_another, tasks, takes_deferred=True)
-    return Task(partial(_merge, groups), tasks)
+    work = _one_after_another if in_turn else partial(_merge, groups)
+    return Task(work, tasks, takes_deferred=True)
 
 
 def labelled_as(labels: Chunk, task: Task) -> Task:
@@ -86,7 +87,7 @@ def _one_after_another(*inputs: Pieces) -> Pieces:
 
 def _merge(groups: list[Ints], *inputs: Pieces) -> Pieces:
     """Each round gives the rows up to the first one that its input has not delivered yet."""
-    cursors, faults = list(map(Cursor, inputs)), {}
+    cursors, faults = [Cursor(_ready_to_interleave(pieces)) for pieces in inputs], {}
     done, total = 0, sum(map(len, groups))
     while done < total:
         stop = total
@@ -107,6 +108,14 @@ def _merge(groups: list[Ints], *inputs: Pieces) -> Pieces:
                 groups[number] = own[count:]
         yield Chunk.interleave(parts, [own - done for own in indices])
         done = stop
+
+
+def _ready_to_interleave(pieces: Pieces) -> Pieces:
+    for piece in pieces:
+        if all(isinstance(column, Scattering) for column in piece.columns.values()):
+            yield piece
+        else:
+            yield from piece.computed(running.context.memory.empty)
 
 
 def _relabel(labels: Chunk, pieces: Pieces) -> Pieces:

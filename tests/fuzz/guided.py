@@ -109,18 +109,17 @@ def pad_texts(kernel, option, data):
 
 def runs(kernel, option, data):
     """The data is three runs, which may lie outside it, and also their items."""
-    if len(data) < 9:
+    if len(data) < 8:
         return None
-    sources, counts, targets = np.array(data[:9], np.int64).reshape(3, 3) - option % 2
-    items, out = np.frombuffer(data, np.uint8), np.zeros(2 * option, np.uint8)
+    sources, counts = np.array(data[:6], np.int64).reshape(2, 3) % 40 - option % 2
+    sources, size = (None, 4) if option & 2 else (sources, 1 << (option >> 2) % 4)
+    items, length = on_heap(data[: len(data) - len(data) % size]), 1 + data[6] % 90
+    per_pack, rows = np.array([data[7] % 4, 3 - data[7] % 4]), np.array([data[7] >> 6, 0])
+    out = on_heap(bytes(3 * length * size))
     with suppress(ValueError):
-        kernel.copy_runs(items, sources, counts, targets, out)
-    positions, segments = (np.empty((2, 2 * option), np.int32) for _ in range(2))
-    per_pack, filled = np.array([option % 4, 3 - option % 4]), np.empty(2, np.int64)
-    with suppress(ValueError):
-        kernel.number_runs(per_pack, counts, positions, segments, filled)
-        return out.tolist(), positions.tolist(), segments.tolist(), filled.tolist()
-    return out.tolist()
+        kernel.lay_runs(items, sources, counts, per_pack, bytes(data[:size]), length, rows, out)
+        return bytes(out)
+    return None
 
 
 def render(kernel, option, data):

@@ -155,18 +155,23 @@ def test_texts_are_padded_as_numpy_pads_them(compiled, items):
     assert compiled.pad_texts(items) == twin.pad_texts(items) == expected
 
 
-@given(st.lists(st.tuples(*[st.integers(-1, 40)] * 3), min_size=1, max_size=4))
-def test_runs_are_copied_and_numbered_alike(compiled, runs):
-    sources, counts, targets = np.array(runs, np.int64).T.copy()
+@given(
+    runs=st.lists(st.tuples(st.integers(-1, 14), st.integers(-1, 9)), min_size=1, max_size=4),
+    rows=st.tuples(st.integers(-1, 3), st.integers(0, 2)),
+    filler=st.sampled_from([b"a", b"ab", b"abcd", b"abcdefgh"]),
+    is_numbered=st.booleans(),
+)
+def test_runs_are_laid_alike(compiled, runs, rows, filler, is_numbered):
+    sources, counts = np.array(runs, np.int64).T.copy()
+    sources, filler = (None, b"abcd") if is_numbered else (sources, filler)
+    items, per_pack = np.arange(16 * len(filler), dtype=np.uint8), np.array([1, len(runs) - 1])
 
     def lay(kernel):
-        out, numbered = np.zeros(70, np.uint8), np.empty((2, 2, 50), np.int32)
-        per_pack, filled = np.array([1, len(runs) - 1]), np.empty(2, np.int64)
+        out = np.zeros(3 * 20 * len(filler), np.uint8)
         try:
-            kernel.copy_runs(np.arange(60, dtype=np.uint8), sources, counts, targets, out)
-            kernel.number_runs(per_pack, counts, *numbered, filled)
+            kernel.lay_runs(items, sources, counts, per_pack, filler, 20, np.array(rows), out)
         except ValueError as error:
-            return str(error), out.tolist()
-        return plain([out, numbered, filled])
+            return str(error)
+        return out.tobytes()
 
     assert lay(compiled) == lay(twin)

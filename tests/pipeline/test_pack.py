@@ -347,3 +347,19 @@ def test_a_long_row_is_not_made_again_for_each_pack(later):
     rows = ds.GeneratorDataset(rows_of(lengths), "ids").map_rows(slow, num_parallel_workers=2)
     assert sorted(real_tokens(dicts(later(rows.pack(8))))) == tokens(rows_of(lengths))
     assert len(calls) < 100
+
+
+@METHODS
+def test_later_stages_get_the_same_packs(method, each_kernel):
+    def packs(columns="ids"):
+        return (
+            stored(MIXED, shuffle=False, columns=[columns]).rename(columns, "ids").pack(64, method)
+        )
+
+    ours, wide = table(packs()), table(packs("labels"))
+    mixed = table(ds.mix([packs(), packs("labels")], [1, 1], 2 * len(ours)))
+    assert (mixed[::2], mixed[1::2]) in [(ours, wide), (wide, ours)]
+    assert table(packs().map(transforms.TypeCast(np.int64))) == ours
+    batches = table(ds.mix([packs(), packs()], [1, 1], 2 * len(ours)).batch(7))
+    for name in ours[0]:
+        assert [row for batch in batches for row in batch[name]][::2] == [p[name] for p in ours]

@@ -75,7 +75,7 @@ class _Stream:
                 left, size = left - len(piece), size + piece.nbytes
                 yield piece, not left and len(self._pending) == 1 and self._peek() is None
             self._pending.popleft()
-            self._sizer.record(count, size, job.slowest_seconds)
+            self._sizer.record(count, size, job.slowest_seconds, self._scheduler.chunk_bytes)
         if isinstance(self._upcoming, Exception):
             raise self._upcoming
 

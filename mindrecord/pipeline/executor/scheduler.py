@@ -50,6 +50,7 @@ class Scheduler:
         self.workers = workers
         self._stages, self._stopwatch = stages, stopwatch
         self._placements = {ANYWHERE, *(stage.placement for stage in stages)}
+        self.chunk_bytes = max(placement.chunk_bytes for placement in self._placements)
         self._memory = Recycler()
         self._owner = os.getpid()
         self.is_closed = False

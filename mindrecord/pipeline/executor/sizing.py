@@ -12,7 +12,7 @@ class ChunkSizer:
     def __init__(self) -> None:
         self.rows = 1
 
-    def record(self, rows: int, size: int, seconds: float) -> None:
-        """Learn from a chunk of so many rows and bytes, which took so long."""
-        load = max(seconds / _SECONDS, size / CHUNK_BYTES, 1e-9)
+    def record(self, rows: int, size: int, seconds: float, most: int = CHUNK_BYTES) -> None:
+        """Learn from a chunk of so many rows, bytes and seconds, and aim at ``most`` bytes."""
+        load = max(seconds / _SECONDS, size / most, 1e-9)
         self.rows = max(1, int(min(rows / load, 2 * self.rows, _MOST_ROWS)))

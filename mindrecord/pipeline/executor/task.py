@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from mindrecord.format.batch import Ints
-from mindrecord.pipeline.chunks import Chunk
+from mindrecord.pipeline.chunks import CHUNK_BYTES, Chunk
 from mindrecord.pipeline.context import running
 
 #: The rows of a task, in order. They come in several pieces where one would be too large. If a
@@ -32,6 +32,8 @@ class Placement:
     runs: Runs
     #: None takes the configured number; 0 is for a stage with little work of its own.
     workers: int | None
+    #: What a task of a pipeline with this stage aims to make.
+    chunk_bytes: int = CHUNK_BYTES
 
     @staticmethod
     def for_users_code(workers: int | None, in_processes: bool) -> "Placement":

@@ -1,6 +1,7 @@
-"""Copies the items of rows into packs."""
+"""From the rows that were read to the columns of packs."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,101 +11,121 @@ from mindrecord.errors import DataError
 from mindrecord.format.batch import Array, Flat, Ints
 from mindrecord.pipeline.chunks import Chunk
 from mindrecord.pipeline.columns import pad
-from mindrecord.pipeline.context import running
+from mindrecord.pipeline.deferred import Allocate, Scattering
 from mindrecord.pipeline.executor.task import Pieces
 from mindrecord.pipeline.packing.layouts import Segments
-from mindrecord.pipeline.ragged import common_lengths, flatten, starts_of
+from mindrecord.pipeline.ragged import common_lengths, flatten, ranges, starts_of
 
 ADDED_COLUMNS = "position_ids", "segment_ids"
+
+
+@dataclass(frozen=True)
+class Packed(Scattering):
+    """A column of packs, as runs of ``items``. Each is copied once, into its batch."""
+
+    items: Array
+    #: For each run, where it starts in ``items``. Without these, a run holds its number.
+    sources: Ints | None
+    counts: Ints
+    per_pack: Ints
+    length: int
+    filler: bytes
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.per_pack), self.length
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.items.dtype
+
+    def __getitem__(self, which: Ints | slice) -> "Packed":
+        runs = ranges(starts_of(self.per_pack)[which], per_pack := self.per_pack[which].copy())
+        sources = None if self.sources is None else self.sources[runs]
+        return replace(self, sources=sources, counts=self.counts[runs], per_pack=per_pack)
+
+    def row_bytes(self) -> Ints:
+        return np.full(len(self.per_pack), self.length * self.items.itemsize)
+
+    def compute(self, rows: Ints, empty: Allocate) -> Array:
+        self.scatter(column := empty(self.shape, self.dtype), np.arange(len(self.per_pack)))
+        return column
+
+    def scatter(self, column: Array, indices: Ints) -> None:
+        runs = self.items.view(np.uint8), self.sources, self.counts, self.per_pack
+        kernel.active.lay_runs(*runs, self.filler, self.length, indices, column.view(np.uint8))
 
 
 def fill(
     blank: Chunk, segments: Segments, length: int, pad_values: Mapping[str, Any], pieces: Pieces
 ) -> Pieces:
     """The packs of ``blank``. The ``rows`` of its segments count the rows of ``pieces``."""
-    packs = _Packs(segments, length, pad_values)
+    rows = _Rows(segments)
     try:
         for piece in pieces:
-            packs.add(piece)
+            rows.add(piece)
     except Exception:
-        if whole := packs.count_whole():
-            yield blank.having(packs.columns)[:whole]
+        last_rows = segments.rows[segments.per_pack.cumsum() - 1]
+        if whole := int(last_rows.searchsorted(rows.count)):
+            yield blank[:whole].having(rows.packed(whole, length, pad_values))
         raise
-    yield blank.having(packs.columns)
+    yield blank.having(rows.packed(len(blank), length, pad_values))
 
 
-class _Packs:
-    def __init__(self, segments: Segments, length: int, pad_values: Mapping[str, Any]) -> None:
-        self._segments, self._pad_values = segments, pad_values
-        per_pack, counts = segments.per_pack, segments.counts
-        self._shape = len(per_pack), length
-        positions, numbers = self._empty(np.dtype(np.int32)), self._empty(np.dtype(np.int32))
-        self._added = dict(zip(ADDED_COLUMNS, (positions, numbers), strict=True))
-        filled = np.empty_like(per_pack)
-        kernel.active.number_runs(per_pack, counts, positions, numbers, filled)
-        self._padding = length - filled
-        #: Where each segment starts, among the items of all the packs.
-        self._targets = starts_of(counts) + starts_of(self._padding).repeat(per_pack)
-        self._packed: dict[str, Array] = {}
-        self._rows_done = 0
+class _Rows:
+    """Those that have come so far, and are as the segments expect them."""
 
-    @property
-    def columns(self) -> dict[str, Array]:
-        return self._packed | self._added
-
-    def count_whole(self) -> int:
-        """How many of the first packs have all their items."""
-        last_rows = self._segments.rows[self._segments.per_pack.cumsum() - 1]
-        return int(last_rows.searchsorted(self._rows_done))
+    def __init__(self, segments: Segments) -> None:
+        self._segments, self.count = segments, 0
+        self._pieces: list[dict[str, Flat]] = []
 
     def add(self, piece: Chunk) -> None:
-        segments, first = self._segments, self._rows_done
-        own = slice(*segments.rows.searchsorted([first, first + len(piece)]))
-        rows = segments.rows[own] - first
-        flats = {name: self._flattened(piece, name) for name in piece.columns}
-        _check_lengths(piece, flats, rows, segments.lengths[own])
-        for name, (items, counts) in flats.items():
-            sources = starts_of(counts)[rows] + segments.offsets[own]
-            _copy(items, sources, segments.counts[own], self._targets[own], self._packed[name])
-        self._rows_done += len(piece)
+        dtypes = {n: flat.items.dtype for first in self._pieces[:1] for n, flat in first.items()}
+        flats = {name: flatten(piece, name, dtypes.get(name)) for name in piece.columns}
+        lengths = common_lengths(piece, {name: flat.counts for name, flat in flats.items()})
+        segments = self._segments
+        own = slice(*segments.rows.searchsorted([self.count, self.count + len(piece)]))
+        rows, planned = segments.rows[own] - self.count, segments.lengths[own]
+        if (wrong := lengths[rows] != planned).any():
+            row = rows[wrong][0]
+            raise DataError(
+                f"Cannot pack row {piece.rows[row]}: it has {lengths[row]} items, and had "
+                f"{planned[wrong][0]} when it was counted. A function before pack must give a row "
+                "the same length each time."
+            )
+        self._pieces.append(flats)
+        self.count += len(piece)
 
-    def _flattened(self, piece: Chunk, name: str) -> Flat:
-        if name in self._packed:
-            return flatten(piece, name, self._packed[name].dtype)
-        flat = flatten(piece, name, None)
-        self._packed[name] = self._padded(name, flat.items.dtype)
-        return flat
+    def packed(self, packs: int, length: int, pad_values: Mapping[str, Any]) -> dict[str, Packed]:
+        """The columns of the first ``packs``."""
+        segments, names = self._segments, list(self._pieces[0])
+        per_pack = segments.per_pack[:packs]
+        own = slice(per_pack.sum())
+        lengths = _joined([piece[names[0]].counts for piece in self._pieces])
+        sources = starts_of(lengths)[segments.rows[own]] + segments.offsets[own]
 
-    def _padded(self, name: str, dtype: np.dtype[Any]) -> Array:
-        """A column that has only its padding so far."""
-        column, counts = self._empty(dtype), self._padding
-        if not counts.any() and name not in self._pad_values:
-            return column
-        try:
-            (filler,) = pad([np.empty(0, dtype)], [counts.max()], self._pad_values.get(name))
-        except DataError as error:
-            raise DataError(f"Column {name!r}: {error}") from None
-        ends = self._shape[1] * np.arange(1, len(counts) + 1)
-        _copy(filler, np.zeros_like(counts), counts, ends - counts, column)
-        return column
+        def column(items: Array, sources: Ints | None, name: str) -> Packed:
+            filler = _filler(name, items.dtype, pad_values.get(name))
+            return Packed(items, sources, segments.counts[own], per_pack, length, filler)
 
-    def _empty(self, dtype: np.dtype[Any]) -> Array:
-        return running.context.memory.empty(self._shape, dtype)
-
-
-def _copy(items: Array, sources: Ints, counts: Ints, targets: Ints, column: Array) -> None:
-    size, out = items.itemsize, column.reshape(-1).view(np.uint8)
-    kernel.active.copy_runs(
-        items.view(np.uint8), sources * size, counts * size, targets * size, out
-    )
+        columns = {
+            n: column(_joined([p[n].items for p in self._pieces]), sources, n) for n in names
+        }
+        positions, numbers = ADDED_COLUMNS
+        counting = np.arange(length, dtype=np.int32)
+        columns[positions] = column(counting, np.zeros_like(sources), positions)
+        columns[numbers] = column(counting, None, numbers)
+        return columns
 
 
-def _check_lengths(piece: Chunk, flats: Mapping[str, Flat], rows: Ints, planned: Ints) -> None:
-    lengths = common_lengths(piece, {name: flat.counts for name, flat in flats.items()})
-    if len(wrong := np.flatnonzero(lengths[rows] != planned)):
-        row = rows[wrong[0]]
-        raise DataError(
-            f"Cannot pack row {piece.rows[row]}: it has {lengths[row]} items, and had "
-            f"{planned[wrong[0]]} when it was counted. A function before pack must give a row the "
-            "same length each time."
-        )
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _filler(name: str, dtype: np.dtype[Any], value: Any) -> bytes:
+    if value is None:
+        return bytes(dtype.itemsize)
+    try:
+        return pad([np.empty(0, dtype)], [1], value)[0].tobytes()
+    except DataError as error:
+        raise DataError(f"Column {name!r}: {error}") from None

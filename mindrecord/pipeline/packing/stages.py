@@ -12,9 +12,9 @@ from mindrecord.errors import DataError, UsageError, warn
 from mindrecord.format.batch import Array, Ints
 from mindrecord.format.permutation import derive_key
 from mindrecord.format.schema import check_columns
-from mindrecord.pipeline.chunks import Chunk
+from mindrecord.pipeline.chunks import CHUNK_BYTES, Chunk
 from mindrecord.pipeline.descriptions import Description, describe
-from mindrecord.pipeline.executor.task import Span, Task
+from mindrecord.pipeline.executor.task import Placement, Runs, Span, Task
 from mindrecord.pipeline.packing.filling import ADDED_COLUMNS, fill
 from mindrecord.pipeline.packing.layouts import Fitted, Groups, Joined, Layout
 from mindrecord.pipeline.packing.lengths import RowLengths
@@ -36,6 +36,8 @@ class Pack(Stage):
         super().__init__(source)
         self._length, self._pad_values = length, dict(pad_values)
         self._lengths = RowLengths(source)
+        # A task costs much to plan, and two of its columns cost little to make.
+        self.placement = Placement(Runs.ANYWHERE, 0, 3 * CHUNK_BYTES)
         check_columns(pad_values, source.names)
         for name, value in pad_values.items():
             if np.ndim(value):
@@ -85,7 +87,7 @@ class Pack(Stage):
             read = rows.plan(positions)
         blank, segments = Chunk.numbered(first + packs), segments._replace(rows=is_new.cumsum() - 1)
         work = partial(fill, blank, segments, self._length, self._pad_values)
-        return Task(work, (read,), takes_deferred=True)
+        return Task(work, (read,), self.placement, takes_deferred=True)
 
     def _compare_with_count(self, current: Pass, packs: int) -> None:
         """The rows of a stream are packed with no plan that a change of length could upset."""

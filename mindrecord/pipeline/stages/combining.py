@@ -13,7 +13,6 @@ from mindrecord.format.permutation import derive_key, scramble
 from mindrecord.pipeline.chunks import Chunk, Cursor
 from mindrecord.pipeline.descriptions import Description, describe
 from mindrecord.pipeline.executor.task import Pieces, Span, Task
-from mindrecord.pipeline.spans import changed
 from mindrecord.pipeline.stage import Pass, Stage
 
 
@@ -97,7 +96,8 @@ def check_alike(verb: str, sources: Sequence[Stage]) -> None:
 
 def drawing_apart(span: Span, number: int) -> Span:
     """Give the rows of a later lap or input places of their own, and so their own random draws."""
-    return changed(span, partial(_with_other_places, derive_key(number))) if number else span
+    work = partial(map, partial(_with_other_places, derive_key(number)))
+    return span.then(work, takes_deferred=True) if number else span
 
 
 def _with_other_places(key: int, chunk: Chunk) -> Chunk:
