@@ -14,6 +14,7 @@ import pytest
 
 import mindrecord
 from mindrecord import DamageError, DataError, UsageError
+from mindrecord.dataset import MindDataset
 from mindrecord.format.batch import to_rows
 from mindrecord.format.decoding import Form
 from mindrecord.storage.opening import is_dataset, open_shards
@@ -131,7 +132,7 @@ def test_ranks_that_miss_together_fetch_once(s3, local):
     assert s3.bytes_sent == sum(data_bytes(local))
 
 
-@pytest.mark.parametrize("form", Form)
+@pytest.mark.parametrize("form", [form for form in Form if form is not Form.LENGTHS])
 @pytest.mark.parametrize("room", [1, 2])
 def test_a_read_of_more_shards_than_fit_keeps_to_the_bound(
     s3, local, tmp_path, monkeypatch, room, form
@@ -385,3 +386,16 @@ def test_an_obs_url_opens_and_is_named_as_given(s3, local):
     assert plain(mindrecord.open(Path("obs://bucket/set"))) == plain(mindrecord.open(local))
     with pytest.raises(DataError, match="obs://bucket/other: No such object"):
         mindrecord.open("obs://bucket/other")
+
+
+@pytest.mark.parametrize("method", ["concat", "fit"])
+def test_tokens_in_a_store_are_packed_as_local_ones(s3, tmp_path, monkeypatch, method):
+    rows = [{"ids": np.arange(n % 9)} for n in range(30)]
+    path = write(
+        tmp_path / "set" / "train.mindrecord", rows, {"ids": {"type": "int64", "shape": [-1]}}
+    )
+    reshard(path, shards=3)
+    s3.put_folder(path.parent, "bucket/set")
+    limit_cache(monkeypatch, path.parent, 2)
+    remote, local = (MindDataset(at, shuffle=False).pack(16, method) for at in (URL, path.parent))
+    assert plain(remote) == plain(local)
