@@ -12,7 +12,14 @@ from mindrecord.format.batch import Array, Batch, Budget, Ints, is_masked_array
 from mindrecord.format.metadata import Metadata, TokenizerRecord
 from mindrecord.format.missing import column_of
 from mindrecord.format.schema import TYPES, Field, Schema
-from mindrecord.format.values import Misfit, cast_exactly, check_column, fits_shape, is_numeric
+from mindrecord.format.values import (
+    Misfit,
+    cast_exactly,
+    check_column,
+    fits_shape,
+    is_missing,
+    is_numeric,
+)
 from mindrecord.pipeline.columns import approximate_bytes, cells
 from mindrecord.pipeline.stage import Classes
 from mindrecord.sources.images.signatures import SIGNATURE_BYTES, is_surely_an_image
@@ -37,6 +44,7 @@ class StoredForm:
     ) -> None:
         #: The columns' own names, by field.
         self.columns = dict(zip(legal_names(names), names, strict=True))
+        self._keeps_types = own_types is not None
         fields = []
         for field, name in self.columns.items():
             (cell,) = cells(first[name][:1])
@@ -56,7 +64,16 @@ class StoredForm:
 
     def convert(self, columns: Batch, fields: Sequence[str]) -> Batch:
         """Some fields, as ``format.batch`` describes them. Raises ``Misfit``."""
-        return {f: _stored(self.schema.fields[f], columns[self.columns[f]]) for f in fields}
+        return {f: self._convert(self.schema.fields[f], columns[self.columns[f]]) for f in fields}
+
+    def _convert(self, field: Field, column: Array) -> Array:
+        try:
+            return _stored(field, column)
+        except Misfit as misfit:
+            (cell,) = cells(column[misfit.position : misfit.position + 1])
+            if self._keeps_types or not is_missing(_value(cell)):
+                raise
+            raise Misfit(misfit.position, f"{misfit.cause}. Try keep_types=True") from None
 
 
 class LoadedSource(RandomAccessSource):
@@ -122,7 +139,10 @@ def _own_field(name: str, cell: Any, read_from: Field | None) -> Field:
         return Field(name, "json", None, nullable)
     field = _field(name, cell)
     kind = np.asarray(cell).dtype.name if field.is_number else field.type
-    return Field(name, kind if kind in TYPES else field.type, field.shape, nullable)
+    shape = field.shape
+    if shape and is_missing(cell):  # The loader gives it a 1 for each size that varies.
+        shape = tuple(-1 if size == 1 else size for size in shape)
+    return Field(name, kind if kind in TYPES else field.type, shape, nullable)
 
 
 def _may_come_from(cell: Any, field: Field) -> bool:
@@ -161,7 +181,13 @@ def _stored(field: Field, column: Array) -> Array:
     is_plain = is_number and column.ndim == 1 and not (field.nullable or is_masked_array(column))
     if is_plain and (cast := cast_exactly(column, field.dtype)) is not None:
         return cast
-    return column_of(check_column(field, _values(field, column)), field)
+    checked = check_column(field, _values(field, column))
+    if is_number and field.type == "float32":
+        # Such a field stores all of a float64's digits, which its own dtype would round.
+        wide = column_of(checked, replace(field, type="float64"))
+        if cast_exactly(np.asarray(wide), field.dtype) is None:
+            return wide
+    return column_of(checked, field)
 
 
 def _values(field: Field, column: Array) -> Any:
