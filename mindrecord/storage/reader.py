@@ -52,6 +52,11 @@ def open_rows(
     return open_intact(path, split)
 
 
+def rows_of(reader: "Reader") -> tuple[ShardSet, Ints | None]:
+    """A reader's dataset and, if it has only some of the rows, their numbers."""
+    return reader._shards, reader._rows
+
+
 class Reader:
     """A sequence of rows. It is thread-safe, pickles, survives fork and needs no closing."""
 

@@ -12,10 +12,12 @@ from mindrecord.sources.format import Format
 from mindrecord.sources.formats import open_source
 from mindrecord.sources.objects.hugging_face import DatasetTable, is_dataset
 from mindrecord.sources.objects.libraries import is_instance
+from mindrecord.sources.objects.readers import reader_source
 from mindrecord.sources.objects.streams import SpooledStream, is_stream
 from mindrecord.sources.tables.options import COLUMNS
 from mindrecord.sources.tables.source import Constants, TableFile, Tables
 from mindrecord.storage.naming import SUFFIX, check_name
+from mindrecord.storage.reader import Reader
 from mindrecord.storage.scratch import scratch_folder
 from mindrecord.storage.shards.discovery import choose_split
 from mindrecord.storage.source import OnError, Source, fail
@@ -60,20 +62,26 @@ def _open(
     name: Path,
     *,
     columns: Sequence[str] | None = None,
+    keep_types: bool = False,
     splits: Sequence[str],
     on_error: OnError,
 ) -> Mapping[str, Source]:
     chosen = dict.fromkeys(choose_split(name, objects, split.lower()) for split in splits)
     tables: dict[str, dict[TableFile, Constants]] = {}
+    sources: dict[str, Source] = {}
     for number, split in enumerate(chosen):
         table = objects[split]
         is_in_dict = _name_of(table) != name
         own_name = _name_of(table, split) if is_in_dict else name
-        if is_dataset(table):
+        if isinstance(table, Reader):
+            sources[split] = reader_source(table, columns)
+        elif is_dataset(table):
             tables[split] = {DatasetTable(own_name, table, columns): {}}
         else:
-            tables[split] = {SpooledStream(own_name, table, columns, folder / str(number)): {}}
-    return Tables(tables, columns, on_error).sources()
+            copy = folder / str(number)
+            tables[split] = {SpooledStream(own_name, table, columns, copy, keep_types): {}}
+    sources.update(Tables(tables, columns, on_error).sources())
+    return {split: sources[split] for split in chosen}
 
 
 def _name_of(source: object, split: str | None = None) -> Path:

@@ -16,12 +16,11 @@ from mindrecord.format.header import digest
 from mindrecord.format.schema import check_columns
 from mindrecord.sources.names import distinct_names
 from mindrecord.sources.objects.libraries import is_instance
-from mindrecord.sources.tables.columnar_files import ArrowStream
+from mindrecord.sources.objects.pandas_frames import from_pandas
+from mindrecord.sources.tables.columnar_files import ArrowStream, without_views
 from mindrecord.sources.tables.options import COLUMNS
 from mindrecord.storage.shards.arrow_values import cast
 from mindrecord.storage.source import PARTITION_BYTES, OnError, Partition
-
-_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 def is_stream(source: object) -> bool:
@@ -31,17 +30,24 @@ def is_stream(source: object) -> bool:
 class SpooledStream(ArrowStream):
     """Reads ``source`` to its end. ``name`` is for messages, and the rows are kept in ``copy``."""
 
-    def __init__(self, name: Path, source: Any, columns: Sequence[str] | None, copy: Path) -> None:
+    def __init__(
+        self,
+        name: Path,
+        source: Any,
+        columns: Sequence[str] | None,
+        copy: Path,
+        keep_types: bool = False,
+    ) -> None:
         self.path, self._copy = name, copy
         self._rows, self._digest = 0, ""
         #: By partition, the number of its first row.
         self._first_rows: dict[Partition, int] = {}
         with self.named_in_errors():
-            reader = _reader(name, source, columns or ())
+            reader = _reader(name, source, columns or (), keep_types)
             names = distinct_names(reader.schema.names)
             check_columns(columns or (), names)
             kept = [at for at, name in enumerate(names) if not columns or name in columns]
-            fields = [_without_views(reader.schema.field(at).with_name(names[at])) for at in kept]
+            fields = [without_views(reader.schema.field(at).with_name(names[at])) for at in kept]
             self._schema = pa.schema(fields, reader.schema.metadata)
             self._write(self._pieces(reader, kept))
         # Or a second try with `overwrite` would replace a dataset with an empty one.
@@ -99,12 +105,14 @@ class SpooledStream(ArrowStream):
                 file.write(part)
 
 
-def _reader(name: Path, source: Any, columns: Sequence[str]) -> pa.RecordBatchReader:
+def _reader(
+    name: Path, source: Any, columns: Sequence[str], keep_types: bool
+) -> pa.RecordBatchReader:
     if is_instance(source, "polars", "DataFrame"):
         _refuse_polars_objects(name, source, columns)
     try:
         if is_instance(source, "pandas", "DataFrame"):
-            return _from_pandas(source, columns).to_reader()
+            return from_pandas(source, columns, keep_types).to_reader()
         if isinstance(source, pa.RecordBatchReader):
             return source  # So the errors of a generator behind it reach the caller as they are.
         return pa.RecordBatchReader.from_stream(source)
@@ -121,15 +129,6 @@ def _refuse_polars_objects(name: Path, frame: Any, columns: Sequence[str]) -> No
             raise DataError(Message(fault, " Name the other columns with ", COLUMNS.keyword(), "."))
 
 
-def _from_pandas(frame: Any, columns: Sequence[str]) -> pa.Table:
-    labels = frame.columns.map(str)
-    if columns and set(columns) <= {*labels, *frame.index.names}:
-        frame = frame.loc[:, labels.isin(columns)]  # Arrow may have no type for the others.
-    # By default an index of consecutive numbers is no column, even if it has a name.
-    is_named = any(level is not None for level in frame.index.names)
-    return pa.Table.from_pandas(frame, preserve_index=is_named or None)
-
-
 def _size(batch: pa.RecordBatch) -> int:
     """Without dictionaries, which every slice has whole."""
     size = 0
@@ -139,19 +138,3 @@ def _size(batch: pa.RecordBatch) -> int:
         except pa.ArrowTypeError:  # Older releases cannot measure views.
             size += array.get_total_buffer_size()
     return size
-
-
-def _without_views(field: pa.Field) -> pa.Field:
-    """Arrow cannot look up a dictionary of views, and writes all their text with every slice."""
-    kind, types = field.type, pa.types
-    if types.is_dictionary(kind):
-        values = _VIEWS.get(kind.value_type.id, kind.value_type)
-        return field.with_type(pa.dictionary(kind.index_type, values, kind.ordered))
-    if types.is_struct(kind):
-        return field.with_type(pa.struct(map(_without_views, kind)))
-    if types.is_large_list(kind):
-        return field.with_type(pa.large_list(_without_views(kind.value_field)))
-    if types.is_list(kind) or types.is_fixed_size_list(kind):
-        size = getattr(kind, "list_size", -1)
-        return field.with_type(pa.list_(_without_views(kind.value_field), size))
-    return field.with_type(_VIEWS.get(kind.id, kind))

@@ -19,6 +19,7 @@ from mindrecord.sources.tables.features import unmarked, unmarked_schema
 from mindrecord.sources.tables.int96 import facts_from
 from mindrecord.sources.tables.source import TableFile
 from mindrecord.storage.shards.arrow_types import is_list
+from mindrecord.storage.shards.arrow_values import cast
 from mindrecord.storage.source import PARTITION_BYTES, OnError, Partition
 
 _BATCH_BYTES = 2**21
@@ -26,6 +27,7 @@ _BATCH_ROWS = 2**14
 #: For a batch whose dictionaries are looked up, were each value as long as their longest.
 _EXPANDED_BYTES = 2**23
 _PROBED_ROWS = 2**6
+_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 class _ColumnarFile(TableFile):
@@ -41,7 +43,8 @@ class _ColumnarFile(TableFile):
     def schema(self, survey: TableSurvey) -> pa.Schema:
         stored = unmarked_schema(self._stored_schema())
         return pa.schema(
-            map(pa.Field.with_name, stored, distinct_names(stored.names)), stored.metadata
+            map(pa.Field.with_name, map(_readable, stored), distinct_names(stored.names)),
+            stored.metadata,
         )
 
     def examine(self, survey: TableSurvey, on_error: OnError) -> None:
@@ -58,7 +61,7 @@ class _ColumnarFile(TableFile):
                 for batch in batches:
                     batch.validate(full=True)  # Arrow trusts a file's offsets and text.
                     batch = batch.rename_columns(distinct_names(batch.schema.names))
-                    batch = unmarked(batch, schema)
+                    batch = unmarked(_readable_batch(batch), schema)
                     step = min(
                         _rows_in_a_batch(len(batch), batch.get_total_buffer_size()),
                         _rows_to_expand(len(batch), _expansion(batch)),
@@ -238,6 +241,40 @@ def arrow_file(path: Path) -> TableFile:
             return ArrowFile(path) if file.read(6) == b"ARROW1" else ArrowStream(path)
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from None
+
+
+def without_views(field: pa.Field) -> pa.Field:
+    """Arrow cannot look up a dictionary of views, and writes all their text with every slice."""
+    kind, types = field.type, pa.types
+    if types.is_dictionary(kind):
+        values = _VIEWS.get(kind.value_type.id, kind.value_type)
+        return field.with_type(pa.dictionary(kind.index_type, values, kind.ordered))
+    if types.is_struct(kind):
+        return field.with_type(pa.struct(map(without_views, kind)))
+    if types.is_large_list(kind):
+        return field.with_type(pa.large_list(without_views(kind.value_field)))
+    if types.is_list(kind) or types.is_fixed_size_list(kind):
+        size = getattr(kind, "list_size", -1)
+        return field.with_type(pa.list_(without_views(kind.value_field), size))
+    return field.with_type(_VIEWS.get(kind.id, kind))
+
+
+def _readable(field: pa.Field) -> pa.Field:
+    """A file's column keeps its views, unless they are the values of a dictionary."""
+    return without_views(field) if _has_dictionary_of_views(field.type) else field
+
+
+def _readable_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
+    if not any(map(_has_dictionary_of_views, batch.schema.types)):
+        return batch
+    schema = pa.schema(map(_readable, batch.schema), batch.schema.metadata)
+    return pa.record_batch(list(map(cast, batch.columns, schema.types)), schema=schema)
+
+
+def _has_dictionary_of_views(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return kind.value_type.id in _VIEWS
+    return any(_has_dictionary_of_views(kind.field(at).type) for at in range(kind.num_fields))
 
 
 @lru_cache(maxsize=4)

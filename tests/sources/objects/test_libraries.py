@@ -1,9 +1,10 @@
 """The objects of the real pandas, Polars, DuckDB and Hugging Face ``datasets``."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 import mindrecord
@@ -69,7 +70,7 @@ def test_a_named_index_is_a_column_even_if_it_counts(tmp_path):
 
 def test_a_pandas_column_of_mixed_objects(tmp_path):
     frame = library("pandas").DataFrame({"n": [5, 6], "mixed": [1, "a"]})
-    with pytest.raises(DataError, match=r"<pandas.DataFrame> cannot be read .* column mixed"):
+    with pytest.raises(DataError, match=r"<pandas.DataFrame> cannot be read .* column 'mixed'"):
         mindrecord.convert(frame, tmp_path)
     assert stored(frame, tmp_path, columns=["n"]) == {"n": [5, 6]}
 
@@ -174,3 +175,25 @@ def test_a_transform_is_not_applied_in_silence(pictures, tmp_path):
 def test_a_streaming_dataset_is_refused(pictures, tmp_path):
     with pytest.raises(TypeError, match=r"<datasets.IterableDataset> cannot be converted"):
         mindrecord.convert(pictures.to_iterable_dataset(), tmp_path / "out")
+
+
+def test_pandas_keeps_nan_inside_a_cell(tmp_path):
+    cells = [np.array([np.nan, 1], "f4"), np.array([2, 3], "f4")]
+    frame = library("pandas").DataFrame({"emb": cells})
+    mindrecord.convert(frame, tmp_path)
+    np.testing.assert_array_equal([row["emb"] for row in mindrecord.open(tmp_path)], cells)
+    assert frame["emb"][1] is not None
+
+
+@pytest.mark.parametrize(
+    "cells", [[date(2020, 1, 1), datetime(2020, 1, 1, 12, 30)], ["a", b"b"], [["a"], [b"b"]]]
+)
+def test_pandas_cells_of_mixed_kinds_are_refused(tmp_path, cells):
+    with pytest.raises(DataError, match="the column 'x' mixes"):
+        mindrecord.convert(library("pandas").DataFrame({"x": cells}), tmp_path)
+
+
+def test_pandas_dicts_stay_as_written(tmp_path):
+    cells = [{"a": 1}, {"b": 2.5}, None, {"a": 1.5}]
+    mindrecord.convert(library("pandas").DataFrame({"x": cells}), tmp_path, keep_types=True)
+    assert repr([row["x"] for row in mindrecord.open(tmp_path)]) == repr(cells)
