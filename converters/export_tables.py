@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from mindrecord.errors import DataError
 from mindrecord.sources.images.signatures import is_surely_an_image
 from mindrecord.sources.tables.features import marked, marked_schema
-from mindrecord.storage.shards.arrow import ArrowView, to_arrow
+from mindrecord.storage.shards.arrow import ArrowView, fitting_view, to_arrow
 from mindrecord.storage.shards.arrow_types import (
     JSON_TEXT,
     as_base64,
@@ -32,7 +32,8 @@ Progress = Callable[[int], object]
 
 
 def write_parquet(shards: ShardSet, path: Path, progress: Progress | None = None) -> None:
-    batches, schema = to_arrow(shards), _schema_with_features(shards)
+    view = fitting_view(shards)
+    batches, schema = view.stream(shards), _schema_with_features(shards, view)
     # A dictionary of an array's items seldom pays, and takes many times their memory.
     plain = [field.name for field in schema if not pa.types.is_nested(unwrapped(field.type))]
     try:
@@ -59,9 +60,8 @@ def write_jsonl(shards: ShardSet, path: Path, progress: Progress | None = None) 
                 progress(len(batch))
 
 
-def _schema_with_features(shards: ShardSet) -> pa.Schema:
+def _schema_with_features(shards: ShardSet, view: ArrowView) -> pa.Schema:
     """With images and class labels marked for Hugging Face."""
-    view = ArrowView(shards.blueprint)
     images, classes = [], {}
     for name, field in view.fields.items():
         labels = Labels.of(shards.blueprint, field.name)

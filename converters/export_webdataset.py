@@ -190,7 +190,7 @@ def _encoded(cell: Any) -> Member:
     if isinstance(cell, np.ndarray):
         np.save(file := io.BytesIO(), without_bfloat16(cell))
         return "npy", file.getvalue()
-    if isinstance(cell, np.integer):
+    if isinstance(cell, np.integer) and cell.dtype != np.uint64:  # A `cls` is read as int64.
         return "cls", b"%d" % int(cell)
     return "json", json.dumps(cell.item()).encode()
 

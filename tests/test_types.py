@@ -174,7 +174,7 @@ def test_webdataset(tmp_path):
     present = [name for name, value in ROWS[1].items() if value is not None]
     assert [member.partition(".")[0] for member in found] == present
     assert (found["ok.json"], found["meta.json"]) == (b"false", b'"text"')
-    assert found["u64.cls"] == b"%d" % (2**64 - 1)
+    assert found["u64.json"] == b"%d" % (2**64 - 1)
     assert found["mask.npy"].endswith(ROWS[1]["mask"].tobytes())
 
 

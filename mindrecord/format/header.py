@@ -70,7 +70,7 @@ class Blueprint:
                 if fields.setdefault(hidden.name, hidden) is not hidden:
                     raise UsageError(
                         f"The name {hidden.name!r} is needed for storing {name!r}, which is "
-                        f"{stored.declared}."
+                        f"{stored.declared}. Rename one of the two, or leave it out."
                     )
         return Schema.of(fields.values())
 

@@ -92,12 +92,6 @@ def test_json_lines_come_back_as_they_are_written(tmp_path, run):
     assert exact(list(map(json.loads, back))) == exact(rows)
 
 
-def test_a_number_that_a_float_would_round_is_a_bad_row(tmp_path):
-    (tmp_path / "t.jsonl").write_text('{"m": {"x": 1}}\n{"m": {"x": 0.12345678901234567890123}}')
-    with pytest.raises(RowError, match=r"row 1: field 'm'.*Decimal"):
-        converted(tmp_path / "t.jsonl", keep_types=True)
-
-
 def test_csv(tmp_path):
     (tmp_path / "t.csv").write_text("ok,n,text\ntrue,,a\nfalse,2,b\n")
     assert exact(list(converted(tmp_path / "t.csv", keep_types=True))) == exact(

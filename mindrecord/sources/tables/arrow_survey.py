@@ -78,7 +78,7 @@ class TableSurvey:
         self.lengths: defaultdict[tuple[ColumnPath, int], set[int]] = defaultdict(set)
         self.irregular: set[ColumnPath] = set()
         self.beyond_int64: set[ColumnPath] = set()
-        #: The nested columns that hold NaN or an infinity, which JSON lacks.
+        #: The columns with a number that `json` refuses: NaN, an infinity, or too many digits.
         self.not_finite: set[str] = set()
         self.longest_text: Counter[ColumnPath] = Counter()
         self.categories: defaultdict[ColumnPath, dict[str | int, None]] = defaultdict(dict)

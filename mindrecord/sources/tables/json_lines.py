@@ -134,6 +134,10 @@ class JsonLinesFile(TextFile):
                 )
             for key in keys:
                 survey.kinds.setdefault(key, _JsonTypes()).add([row.get(key) for row in rows])
+                if _holds_json(survey.kinds[key].field(key)) and _needs_text(
+                    [row.get(key) for row in rows]
+                ):
+                    survey.not_finite.add(key)
             for some in _runs(rows, len(keys)):
                 present = dict.fromkeys(chain.from_iterable(some))
                 survey.add(_batch(some, [survey.kinds[key].field(key) for key in present]))
@@ -148,7 +152,7 @@ class JsonLinesFile(TextFile):
         """Objects stay as they are written. As structs, each would get the keys of all others."""
         return pa.schema(
             pa.field(field.name, pa.string(), metadata=JSON_TEXT)
-            if pa.types.is_struct(innermost(field.type)[0]) and field.name not in survey.not_finite
+            if _would_change(field, survey) and field.name not in survey.not_finite
             else field
             for field in schema
         )
@@ -245,6 +249,23 @@ _encode = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(json.dumps(nu
 def _holds_json(field: pa.Field) -> bool:
     members = field.type if pa.types.is_struct(field.type) else ()
     return field.metadata == JSON_TEXT or any(map(_holds_json, members))
+
+
+def _would_change(field: pa.Field, survey: TableSurvey) -> bool:
+    """Whether it has objects, or lists that make no array and whose integers would be floats."""
+    item = innermost(field.type)[0]
+    is_ragged = (field.name,) in survey.irregular
+    return bool(pa.types.is_struct(item) or (is_ragged and pa.types.is_floating(item)))
+
+
+def _needs_text(values: list[Any]) -> bool:
+    """Whether they hold a number that a ``json`` field cannot: NaN, or one of too many digits."""
+    while values:
+        if not {_NonFinite, msgspec.Raw}.isdisjoint(map(type, values)):
+            return True
+        nested = (v.values() if type(v) is dict else v for v in values if type(v) in (dict, list))
+        values = list(chain.from_iterable(nested))
+    return False
 
 
 def _runs(rows: list[dict[str, Any]], columns: int) -> Iterator[list[dict[str, Any]]]:

@@ -53,10 +53,10 @@ class OwnTypes:
             return Field(usual.name, _NUMBERS[item], shape, nullable)
         if usual.is_number:  # Times, which are counts of their unit.
             return replace(usual, nullable=nullable)
-        is_json = pa.types.is_nested(kind) and route[0] not in survey.not_finite
-        return Field(
-            usual.name, "json" if is_json or is_json_text(column) else usual.type, None, nullable
-        )
+        is_json = (pa.types.is_nested(kind) or is_json_text(column)) and route[
+            0
+        ] not in survey.not_finite
+        return Field(usual.name, "json" if is_json else usual.type, None, nullable)
 
 
 def is_json_text(column: pa.Field) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,7 @@ from mindrecord.storage.shards.arrow_values import cast, permuted
 from mindrecord.storage.shards.shardset import ShardSet
 
 _CHOSEN_BYTES = 2**22
+_MISFITS = (pa.ArrowException, ValueError, TypeError, OverflowError)
 
 Pair = tuple[pa.Field, Column]
 
@@ -38,29 +39,51 @@ def to_arrow(
     shards: ShardSet, columns: Iterable[str] | None = None, rows: Iterable[int] | None = None
 ) -> pa.RecordBatchReader:
     """Stream all rows, or those at ``rows``. Columns go by their original or stored names."""
-    view = ArrowView(shards.blueprint, columns)
-    runs = shards.runs() if rows is None else _chosen_runs(shards, row_numbers(rows, len(shards)))
-    batches = (view.restore(shards.read(run, view.needs)) for run in runs)
-    return pa.RecordBatchReader.from_batches(view.schema, batches)
+    chosen = None if rows is None else row_numbers(rows, len(shards))
+    return fitting_view(shards, columns, chosen).stream(shards, chosen)
 
 
-def _chosen_runs(shards: ShardSet, rows: Ints) -> Iterator[Ints]:
+def fitting_view(
+    shards: ShardSet, columns: Iterable[str] | None = None, rows: Ints | None = None
+) -> "ArrowView":
+    """A view whose types hold these rows.
+
+    A ``json`` field takes any value, so appended rows may have outgrown the type of its original
+    column. A stream cannot change its types midway, so such fields are read once beforehand.
+    """
+    names = columns if columns is None or isinstance(columns, str) else list(columns)
+    view = ArrowView(shards.blueprint, names)
+    outgrown = view.outgrown(shards, rows)
+    return ArrowView(shards.blueprint, names, outgrown) if outgrown else view
+
+
+def _runs(shards: ShardSet, rows: Ints | None) -> Iterable[Ints]:
+    if rows is None:
+        return shards.runs()
     stored = sum(shard.header.stored_bytes for shard in shards.shards)
     step = max(1, _CHOSEN_BYTES * len(shards) // max(stored, 1))
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
 class ArrowView:
-    """Turns batches of the fields in ``needs`` into record batches of ``schema``."""
+    """Turns batches of the fields in ``needs`` into record batches of ``schema``.
 
-    def __init__(self, blueprint: Blueprint, names: Iterable[str] | None = None) -> None:
+    The ``json`` fields in ``as_text`` are JSON text, whatever their original type was.
+    """
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        names: Iterable[str] | None = None,
+        as_text: Collection[str] = (),
+    ) -> None:
         self._metadata = metadata = blueprint.metadata
         self._flags = flags_of(blueprint.schema, metadata)
         self._fields = blueprint.value_fields
         self._warned: set[str] = set()
         original, stored = recorded(metadata)
         whole = [
-            (field, column)
+            (_with_text(field, column, as_text), column)
             for field, column in zip(original, stored, strict=True)
             if all(name in self._fields and name not in metadata.pixels for name in column.fields())
         ]
@@ -86,21 +109,45 @@ class ArrowView:
             if own := {name: f for name, f in self.fields.items() if f.name not in restored}:
                 notes |= declaring(own)
         self.schema = pa.schema(columns, notes or None)
-        needs = [name for column in self._columns for name in column.fields()]
-        needs += [self._flags[name] for name in needs if name in self._flags]
-        self.needs = tuple(dict.fromkeys(needs))
+        self.needs = self._needs(self._columns)
+
+    def stream(self, shards: ShardSet, rows: Ints | None = None) -> pa.RecordBatchReader:
+        batches = (self.restore(shards.read(run, self.needs)) for run in _runs(shards, rows))
+        return pa.RecordBatchReader.from_batches(self.schema, batches)
+
+    def outgrown(self, shards: ShardSet, rows: Ints | None) -> set[str]:
+        """The ``json`` fields with a value that their type in ``schema`` cannot hold."""
+        found = set()
+        for field, column in _leaves(self.schema, self._columns):
+            if self._fields[column.field].type == "json" and pa.types.is_nested(
+                unwrapped(field.type)
+            ):
+                needs = self._needs([column])
+                for run in _runs(shards, rows):
+                    batch = shards.read(run, needs)
+                    try:
+                        self._column(batch, column, field.type)
+                    except _MISFITS:
+                        found.add(column.field)
+                        break
+        return found
 
     def restore(self, batch: Batch) -> pa.RecordBatch:
         arrays = []
         for field, column in zip(self.schema, self._columns, strict=True):
             try:
                 arrays.append(self._column(batch, column, field.type))
-            except (pa.ArrowException, ValueError, TypeError, KeyError) as error:
+            except _MISFITS as error:
                 raise DataError(
                     f"The column {field.name!r} holds a value that its original type, "
                     f"{field.type}, cannot: {error}."
                 ) from None
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+
+    def _needs(self, columns: Iterable[Column]) -> tuple[str, ...]:
+        needs = [name for column in columns for name in column.fields()]
+        needs += [self._flags[name] for name in needs if name in self._flags]
+        return tuple(dict.fromkeys(needs))
 
     def _plain(self, name: str) -> Pair:
         """A field that no Arrow column is known for."""
@@ -126,7 +173,7 @@ class ArrowView:
 
     def _column(self, batch: Batch, column: Column, kind: pa.DataType) -> pa.Array:
         array = self._as_stored(batch, column, kind)
-        return permuted(array, back=True) if column.is_permuted else array
+        return permuted(array, back=True) if column.is_permuted and kind != pa.string() else array
 
     def _as_stored(self, batch: Batch, column: Column, kind: pa.DataType) -> pa.Array:
         if isinstance(kind, pa.BaseExtensionType):
@@ -150,7 +197,29 @@ class ArrowView:
         values = _values(cells, stored, plain_type(kind), nulls)
         if pa.types.is_dictionary(kind):
             return _encoded(values.cast(kind.value_type), kind, column.categories)
-        return cast(values, kind)
+        restored = cast(values, kind)
+        is_typed_json = stored.type == "json" and pa.types.is_nested(kind)
+        if is_typed_json and not cast(restored, values.type).equals(values):
+            raise ValueError("it would be rounded")  # The cast to float16 does not check.
+        return restored
+
+
+def _leaves(fields: Iterable[pa.Field], columns: Iterable[Column]) -> Iterator[Pair]:
+    """The columns and the members of structs that have a field each."""
+    for field, column in zip(fields, columns, strict=True):
+        if column.members:
+            yield from _leaves(unwrapped(field.type), column.members)
+        else:
+            yield field, column
+
+
+def _with_text(field: pa.Field, column: Column, as_text: Collection[str]) -> pa.Field:
+    if not any(name in as_text for name in column.fields()):
+        return field
+    if not column.members:
+        return arrow_field(field.name, Field(column.field, "json"))
+    pairs = zip(unwrapped(field.type), column.members, strict=True)
+    return field.with_type(pa.struct([_with_text(*pair, as_text) for pair in pairs]))
 
 
 def _chosen(names: Iterable[str], known: Mapping[str, Pair]) -> list[Pair]:

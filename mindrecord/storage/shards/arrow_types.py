@@ -1,5 +1,7 @@
 """What a dataset records of the Arrow table that it came from, and the types it stores it in."""
 
+import reprlib
+from array import array
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -165,14 +167,36 @@ def as_base64(value: bytes) -> str:
 
 
 def from_json(value: Any, kind: pa.DataType) -> Any:
-    """A decoded JSON value in the form that ``pa.array`` takes for a plain type."""
+    """A decoded JSON value in the form that ``pa.array`` takes for a plain type.
+
+    Raises ``ValueError`` where ``pa.array`` would change it to make it fit.
+    """
+    types, given = pa.types, type(value)
     if value is None:
         return None
-    if pa.types.is_map(kind):
-        return [(from_json(k, kind.key_type), from_json(v, kind.item_type)) for k, v in value]
-    if pa.types.is_struct(kind):
-        return {member.name: from_json(value[member.name], member.type) for member in kind}
-    if is_list(kind):
-        item_type = kind.value_type
-        return [from_json(item, item_type) for item in value]
-    return b64decode(value) if pa.types.is_large_binary(kind) else value
+    if types.is_map(kind):
+        if given is list and all(type(pair) is list for pair in value):
+            return [(from_json(k, kind.key_type), from_json(v, kind.item_type)) for k, v in value]
+    elif types.is_struct(kind):
+        if given is dict and value.keys() == {member.name for member in kind}:
+            return {member.name: from_json(value[member.name], member.type) for member in kind}
+    elif is_list(kind):
+        if given is list:
+            item_type = kind.value_type
+            return [from_json(item, item_type) for item in value]
+    elif given is str:
+        if types.is_large_binary(kind):
+            return b64decode(value, validate=True)
+        if types.is_large_string(kind):
+            return value
+    elif given is bool:
+        if types.is_boolean(kind):
+            return value
+    elif types.is_integer(kind):
+        if given is int or (given is float and value.is_integer()):
+            return int(value)
+    elif types.is_floating(kind) and given in (int, float):
+        is_exact = kind.bit_width == 64 or array("f", [value])[0] == value
+        if is_exact or value != value:
+            return value
+    raise ValueError(f"{reprlib.repr(value)} is no {kind}")
