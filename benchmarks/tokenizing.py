@@ -20,7 +20,7 @@ DATASETS = ROOT / ".venv-datasets/bin/python"
 #: By version of ``tokenizers`` and kind of row, as much text as takes a few seconds.
 MEGABYTES = {
     "1.0.1": {"documents": 120, "sentences": 40},
-    "0.23.3": {"documents": 6, "sentences": 5},
+    "0.23.3": {"documents": 24, "sentences": 20},
 }
 #: The mean number of words in a row.
 WORDS = {"documents": 500, "sentences": 25}

@@ -17,6 +17,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mindrecord._parallel import map_on_threads
 from mindrecord.errors import DataError
 from mindrecord.sources.tables.arrow_survey import TableSurvey, members_of
 from mindrecord.sources.tables.json_plain import read_known
@@ -24,12 +25,14 @@ from mindrecord.sources.tables.text_files import NOT_UTF8, Block, TextFile
 from mindrecord.sources.tables.text_numbers import MAX_WHOLE_FLOAT, float_holds
 from mindrecord.storage.shards.arrow_types import JSON_TEXT, innermost
 from mindrecord.storage.source import OnError, Partition
+from mindrecord.storage.system import core_count
 
 MAX_KEYS = 2**12
 #: An object inside a row with more keys, or deeper down, is kept as JSON text.
 MAX_INNER_KEYS = 2**8
 MAX_DEPTH = 2**4
 _BATCH_CELLS = 2**18
+_MOST_THREADS = 4  # The thread that reads the file cannot feed more.
 
 
 class _NonFinite(float):
@@ -142,8 +145,20 @@ class JsonLinesFile(TextFile):
                 present = dict.fromkeys(chain.from_iterable(some))
                 survey.add(_batch(some, [survey.kinds[key].field(key) for key in present]))
 
-    def _read_known(self, survey: TableSurvey, block: Block) -> pa.RecordBatch | None:
-        return read_known(block.data, list(self.schema(survey)), _BATCH_CELLS)
+    def _read_known(
+        self, survey: TableSurvey, blocks: Iterator[Block]
+    ) -> Iterator[tuple[Block, pa.RecordBatch | None]]:
+        """Threads read ahead with the types known so far. A block is read again if they change."""
+
+        def read(job: tuple[Block, pa.Schema]) -> tuple[Block, pa.Schema, pa.RecordBatch | None]:
+            block, schema = job
+            return block, schema, read_known(block.data, list(schema), _BATCH_CELLS)
+
+        jobs = ((block, self.schema(survey)) for block in blocks)
+        for block, assumed, batch in map_on_threads(read, jobs, min(core_count(), _MOST_THREADS)):
+            if not assumed.equals(schema := self.schema(survey), check_metadata=True):
+                *_, batch = read((block, schema))
+            yield block, batch
 
     def schema(self, survey: TableSurvey) -> pa.Schema:
         return pa.schema([survey.kinds[key].field(key) for key in self._keys])

@@ -6,7 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby, takewhile
+from itertools import groupby, repeat, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,8 +37,8 @@ class Block(NamedTuple):
     record: int = 1
 
 
-#: Gives a block's rows in a quicker way than parsing, or None if it cannot.
-Shortcut = Callable[[Block], pa.RecordBatch | None]
+#: Gives each block with its rows, found in a quicker way than parsing, or with None if it cannot.
+Shortcut = Callable[[Iterator[Block]], Iterator[tuple[Block, pa.RecordBatch | None]]]
 
 
 class TextFile(TableFile):
@@ -74,17 +74,21 @@ class TextFile(TableFile):
     def bad_line(self, line: int, cause: str) -> DataError:
         return DataError(Message(f"{self.path}, line {line}: ", cause, "."))
 
-    def _first_pass(self, on_error: OnError, shortcut: Shortcut = lambda _: None) -> Iterator[Any]:
+    def _first_pass(self, on_error: OnError, shortcut: Shortcut | None = None) -> Iterator[Any]:
         """Parse every block, and note the partitions and the number of rows."""
         partitions, first_lines, rows = [], {}, 0
-        for start, line, pieces in self._read_pieces(*self._start):
-            size = sum(len(data) for data, _ in pieces)
-            partitions.append(Partition(start, start + size, size))
-            first_lines[start] = line
-            for block in self._sound_blocks(line, pieces, on_error):
-                parsed = shortcut(block) or self._parse(block, on_error)
-                rows += len(parsed)
-                yield parsed
+
+        def blocks() -> Iterator[Block]:
+            for start, line, pieces in self._read_pieces(*self._start):
+                size = sum(len(data) for data, _ in pieces)
+                partitions.append(Partition(start, start + size, size))
+                first_lines[start] = line
+                yield from self._sound_blocks(line, pieces, on_error)
+
+        for block, found in shortcut(blocks()) if shortcut else zip(blocks(), repeat(None)):
+            parsed = found or self._parse(block, on_error)
+            rows += len(parsed)
+            yield parsed
         self._partitions, self._first_lines, self._rows = partitions, first_lines, rows
 
     def _blocks(self, partition: Partition, on_error: OnError) -> Iterator[Block]:
