@@ -24,6 +24,13 @@ def print_written(written: dict[str, int], as_json: bool) -> None:
         print_table(["shard", "rows"], list(written.items()))
 
 
+def print_splits(rows: dict[str, int], as_json: bool) -> None:
+    if as_json:
+        print_json({"rows": sum(rows.values()), "splits": rows})
+    else:
+        print_table(["split", "rows"], list(rows.items()))
+
+
 def print_report(name: str, report: Report, verdict: str) -> None:
     size = f"{plural(report.rows, 'row')} in {plural(report.shards, 'shard')}"
     click.echo(f"{click.style(printable(name), bold=True)}: {size}, {verdict}")

@@ -1,7 +1,7 @@
 """``--where FIELD=VALUE``."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -20,12 +20,21 @@ where_option = click.option(
 
 
 def parse_conditions(blueprint: Blueprint, texts: Iterable[str]) -> dict[str, list[Any]]:
+    return parse_for_splits([blueprint], texts)
+
+
+def parse_for_splits(
+    blueprints: Sequence[Blueprint], texts: Iterable[str], flag: str = "--where"
+) -> dict[str, list[Any]]:
+    """Each value is read as the first split that has its field would read it."""
     conditions = defaultdict(list)
     for text in texts:
         name, equals, value = text.partition("=")
         if not equals:
-            raise UsageError(f"--where takes FIELD=VALUE, such as label=3, not {text!r}.")
-        (name,) = blueprint.schema.select([name.strip()])
+            raise UsageError(f"{flag} takes FIELD=VALUE, such as label=3, not {text!r}.")
+        name = name.strip()
+        blueprint = next((each for each in blueprints if name in each.known_names), blueprints[0])
+        (name,) = blueprint.stored_names([name])
         conditions[name].append(_parse_value(Labels.of(blueprint, name), value))
     return conditions
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.converters.mapping import Mapped, without_arrow_types
+from mindrecord.converters.mapping import without_arrow_types
 from mindrecord.converters.schema_file import SchemaFile
 from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Array, Batch, objects
@@ -17,6 +17,7 @@ from mindrecord.format.schema import Field
 from mindrecord.format.stored import to_json
 from mindrecord.format.values import Misfit, cast_exactly, fits_shape
 from mindrecord.sources.tables.text_numbers import parse_json
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.source import Source
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from mindrecord import _arguments as check
 from mindrecord._progress import progress_bar
+from mindrecord.converters.appending import Appending
 from mindrecord.converters.casting import with_schema
 from mindrecord.converters.recoding import Recoding
 from mindrecord.converters.schema_file import load_schema
@@ -61,6 +62,7 @@ def convert(
     schema: PathLike | Mapping[str, Any] | None = None,
     on_error: Literal["stop", "skip"] = "stop",
     overwrite: bool = False,
+    append: bool = False,
     resume: bool = False,
     ray: bool = False,
     dry_run: bool = False,
@@ -73,7 +75,8 @@ def convert(
 
     Args:
         source: A file, a folder or its archive, in any format that docs/converting.md lists.
-            Or an Arrow stream such as a DataFrame, a Hugging Face dataset, or a dict of them.
+            Or an Arrow stream such as a DataFrame, a Hugging Face dataset or a ``Reader``; or a
+            dict of those by split.
         dest: A folder.
         format: The source's format, if it is not to be detected.
         split: The splits to convert; by default all, less one that only repeats others.
@@ -93,6 +96,8 @@ def convert(
         schema: A schema file or a dict, which chooses the columns, their types and the index.
         on_error: With "skip", bad items are left out, and listed in ``dest/<split>.skipped.txt``.
         overwrite: Whether to replace existing datasets.
+        append: Whether to add the rows to them. Classes are matched by name, and ``dest`` may be
+            one split's file. The counts are then of the rows added.
         resume: Whether to keep the shards that an interrupted run finished.
         ray: Whether to write the shards as Ray tasks.
         dry_run: Check the source and the options, and write nothing.
@@ -109,7 +114,16 @@ def convert(
         raise UsageError(
             Message(keyword("shuffle"), f" is a seed from 0 to 2**64 - 1, not {shuffle!r}.")
         )
-    if Path(dest).is_file():
+    appending = None
+    if check.flag(keyword("append"), append):
+        if overwrite:
+            either = keyword("append", True), " or ", keyword("overwrite", True)
+            raise UsageError(Message("Give ", *either, ", not both."))
+        appending = Appending(dest)
+        dest = appending.folder
+        if appending.keeps_types:
+            options["keep_types"] = True
+    elif Path(dest).is_file():
         raise UsageError(f"{dest} is a file. The destination is a folder.")
     recoding = Recoding(encode, quality, max_side)
     if workers is not None:
@@ -123,7 +137,8 @@ def convert(
     if is_url(dest) and not dry_run:
         check_writable(parse_url(dest))
     scratch = None if dry_run else work_folder(dest)
-    offered: dict[str, Any] = {"wanted": wanted and wanted.schema, "on_error": note_bad}
+    known = wanted.schema if wanted else appending and appending.schema
+    offered: dict[str, Any] = {"wanted": known, "on_error": note_bad}
     runner: Runner | None = None
     if ray and scratch:
         from mindrecord.converters.ray_tasks import check_shared, map_on_ray, run_on_ray
@@ -145,6 +160,8 @@ def convert(
     ):
         path, found, opened = raw.path, raw.format, raw.splits
         _refuse_class_folder(Path(dest), path, opened)
+        if appending:
+            opened = dict(zip(appending.targets(list(opened)), opened.values(), strict=True))
         sources = {}
         for name, rows in opened.items():
             if shuffle is not None and not dry_run:
@@ -158,10 +175,12 @@ def convert(
             rows = recoding.apply(rows)
             if tokenizing:
                 rows = tokenizing.apply(rows, opened[name].metadata, name)
-            sources[name + SUFFIX] = rows
+            file, rows = appending.fit(name, rows) if appending else (name + SUFFIX, rows)
+            sources[file] = rows
 
+        extensions = appending.extensions if appending else {}
         if dry_run:
-            outcomes = estimate_datasets(dest, sources, shards, shard_size, overwrite)
+            outcomes = estimate_datasets(dest, sources, shards, shard_size, overwrite, extensions)
         else:
             settings: dict[str, Any] = {
                 "format": found.name,
@@ -186,10 +205,11 @@ def convert(
                     runner=runner,
                     progress=advance,
                     origin=path,
+                    extensions=extensions,
                 )
     for name, outcome in outcomes.items():
         if not outcome.rows:
-            warn(f"{name} has no rows.")
+            warn(f"{name} has no {'new ' * bool(outcome.earlier)}rows.")
         if outcome.report:
             warn(f"Bad items left out: {outcome.skipped:,}. {dest}/{outcome.report} lists them.")
     if tokenizing:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from mindrecord.converters.mapping import Mapped
 from mindrecord.converters.tool_arguments import checked_partitions, checked_path
 from mindrecord.converters.writing import write_datasets
 from mindrecord.sources.tables.formats import open_csv
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.shards.discovery import PathLike
 
 

@@ -10,9 +10,9 @@ from mindrecord.converters.export_folder import publish_folder
 from mindrecord.errors import DataError, Message, UsageError, keyword
 from mindrecord.storage.commit.transaction import Transaction
 from mindrecord.storage.commit_plan import WORK_FOLDER
-from mindrecord.storage.opening import open_shards, open_splits
-from mindrecord.storage.shards.discovery import Location, PathLike
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.reader import Splits, stored_splits
+from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.urls import is_url
 
 
@@ -38,7 +38,7 @@ TARGETS = {
 
 
 def export(
-    dataset: Location,
+    dataset: Splits,
     dest: PathLike,
     *,
     format: str | None = None,
@@ -51,7 +51,7 @@ def export(
     Nothing bears its final name until every split is written.
 
     Args:
-        dataset: A shard, a list of shards, or a converted folder.
+        dataset: A shard, a list of shards, a converted folder, a ``Reader``, or a dict of splits.
         dest: A file, for one split; or a folder, which gets a file for each split.
         format: ``parquet``, ``tfrecord``, ``jsonl``, ``webdataset`` or ``imagefolder``. By default
             the suffix of ``dest`` tells, and no suffix means an image folder.
@@ -62,29 +62,26 @@ def export(
     """
     if is_url(dest):
         raise UsageError("An export goes to a local path.")
-    if isinstance(dataset, str | os.PathLike):
-        splits = open_splits(dataset, split)
-    else:
-        splits = {"data": open_shards(dataset, split)}
+    splits = stored_splits(dataset, split)
     path = Path(dest).resolve()
     is_folder = path.is_dir() or not path.suffix or os.fspath(dest).endswith("/")
     target = _choose_target(path, is_folder, format)
     writer = getattr(import_module(f"mindrecord.converters.{target.module}"), target.writer)
 
-    def write(shards: ShardSet, staged: Path) -> None:
-        writer(shards, staged, progress=progress)
+    def write(source: StoredSource, staged: Path) -> None:
+        writer(source, staged, progress=progress)
 
     if not target.suffixes:
         _export_folder(splits, path, write, overwrite)
     elif is_folder:
-        files = {name + target.suffixes[0]: shards for name, shards in splits.items()}
+        files = {name + target.suffixes[0]: source for name, source in splits.items()}
         _export_files(files, path, write, overwrite)
     elif len(splits) == 1:
         _export_files({path.name: next(iter(splits.values()))}, path.parent, write, overwrite)
     else:
         raise UsageError(
             Message(
-                f"{dataset} has the splits {', '.join(splits)}, and {dest} is one file. ",
+                f"The dataset has the splits {', '.join(splits)}, and {dest} is one file. ",
                 "Choose one with ",
                 keyword("split"),
                 ", or give a folder and ",
@@ -92,7 +89,7 @@ def export(
                 " to export them all.",
             )
         )
-    return {name: len(shards) for name, shards in splits.items()}
+    return {name: len(source) for name, source in splits.items()}
 
 
 def _choose_target(dest: Path, is_folder: bool, name: str | None) -> _Target:
@@ -118,25 +115,25 @@ def _choose_target(dest: Path, is_folder: bool, name: str | None) -> _Target:
 
 
 def _export_files(
-    files: Mapping[str, ShardSet],
+    files: Mapping[str, StoredSource],
     folder: Path,
-    write: Callable[[ShardSet, Path], None],
+    write: Callable[[StoredSource, Path], None],
     overwrite: bool,
 ) -> None:
     with Transaction(folder, files) as transaction:
         for name in files:
             _check_replaceable(folder / name, files, overwrite)
-        for name, shards in files.items():
+        for name, source in files.items():
             staged = transaction.staging / f"new-{name}"  # A writer may go by the suffix.
-            write(shards, staged)
+            write(source, staged)
             transaction.install(staged, name)
         transaction.commit()
 
 
 def _export_folder(
-    splits: Mapping[str, ShardSet],
+    splits: Mapping[str, StoredSource],
     dest: Path,
-    write: Callable[[ShardSet, Path], None],
+    write: Callable[[StoredSource, Path], None],
     overwrite: bool,
 ) -> None:
     """A transaction's plan has no folders, so it only lends its lock and its staging room."""
@@ -150,16 +147,16 @@ def _export_folder(
         new = transaction.staging / "new"
         if len(splits) > 1:
             new.mkdir()
-        for name, shards in splits.items():
-            write(shards, new / name if len(splits) > 1 else new)
+        for name, source in splits.items():
+            write(source, new / name if len(splits) > 1 else new)
         publish_folder(new, dest)
 
 
-def _check_replaceable(path: Path, splits: Mapping[str, ShardSet], overwrite: bool) -> None:
+def _check_replaceable(path: Path, splits: Mapping[str, StoredSource], overwrite: bool) -> None:
     if not os.path.lexists(path):
         return
-    sources = (shard.path for shards in splits.values() for shard in shards.shards)
-    if any(Path(source).resolve().is_relative_to(path) for source in sources):
+    files = (shard.path for each in splits.values() for shard in each.shards.shards)
+    if any(Path(file).resolve().is_relative_to(path) for file in files):
         raise UsageError(f"{path} holds the dataset itself. Export to another place.")
     if not overwrite:
         raise DataError(

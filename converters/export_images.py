@@ -14,10 +14,10 @@ from mindrecord.format.label_names import Use, label_names
 from mindrecord.format.missing import missing_rows
 from mindrecord.format.schema import INTEGER_TYPES
 from mindrecord.sources.folders import is_image, is_litter
-from mindrecord.sources.images.image_files import NO_LABEL
 from mindrecord.sources.images.label_files import CLASSES_FILE, LabelMap
 from mindrecord.sources.images.signatures import image_suffix
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.labels import NO_LABEL
+from mindrecord.storage.shards.source import StoredSource
 
 _IMAGE_FIELDS = ("image", "data", "img", "image_encoded", "image_raw")
 _NAME_FIELDS = ("file_name", "filename", "image_filename")
@@ -28,10 +28,10 @@ _MAX_NAME_BYTES = 200  # Of 255, which leaves room for a number and a suffix.
 
 
 def write_image_folder(
-    shards: ShardSet, path: Path, progress: Callable[[int], object] | None = None
+    source: StoredSource, path: Path, progress: Callable[[int], object] | None = None
 ) -> None:
     """Write ``path/<class>/<name>``, and a file that keeps the classes' names and numbers."""
-    blueprint = shards.blueprint
+    blueprint = source.blueprint
     image, label, name = _choose_fields(blueprint)
     used = [field for field in (image, label, name) if field]
     if others := [field for field in blueprint.schema if field not in used]:
@@ -39,9 +39,9 @@ def write_image_folder(
 
     path.mkdir()
     classes = _Classes(path, blueprint.metadata.classes.get(label or "", []))
-    digits = len(str(len(shards)))
-    for rows in shards.runs():
-        batch = shards.read(rows, used)
+    digits = len(str(len(source)))
+    for rows in source.runs():
+        batch = source.read(rows, used)
         if (missing := missing_rows(batch[image], blueprint.value_fields[image])).any():
             raise DataError(f"Row {rows[missing.argmax()]}: {image} is missing.")
         images = encode_png(batch[image]) if image in blueprint.metadata.pixels else batch[image]

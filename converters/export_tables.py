@@ -24,16 +24,16 @@ from mindrecord.storage.shards.arrow_types import (
 )
 from mindrecord.storage.shards.arrow_values import cast
 from mindrecord.storage.shards.labels import Labels
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.source import StoredSource
 
 _ROW_GROUP_BYTES = 2**25
 
 Progress = Callable[[int], object]
 
 
-def write_parquet(shards: ShardSet, path: Path, progress: Progress | None = None) -> None:
-    view = fitting_view(shards)
-    batches, schema = view.stream(shards), _schema_with_features(shards, view)
+def write_parquet(source: StoredSource, path: Path, progress: Progress | None = None) -> None:
+    view = fitting_view(source)
+    batches, schema = view.stream(source), _schema_with_features(source, view)
     # A dictionary of an array's items seldom pays, and takes many times their memory.
     plain = [field.name for field in schema if not pa.types.is_nested(unwrapped(field.type))]
     try:
@@ -51,22 +51,22 @@ def write_parquet(shards: ShardSet, path: Path, progress: Progress | None = None
         raise DataError(f"Parquet cannot hold this dataset: {error}. Try JSON Lines.") from None
 
 
-def write_jsonl(shards: ShardSet, path: Path, progress: Progress | None = None) -> None:
+def write_jsonl(source: StoredSource, path: Path, progress: Progress | None = None) -> None:
     """Bytes become Base64, times and decimals become text, and NaN is written as Python does."""
     with path.open("wb") as file:
-        for batch in to_arrow(shards):
+        for batch in to_arrow(source):
             file.write(msgspec.json.Encoder().encode_lines(_objects(batch.schema, batch.columns)))
             if progress:
                 progress(len(batch))
 
 
-def _schema_with_features(shards: ShardSet, view: ArrowView) -> pa.Schema:
+def _schema_with_features(source: StoredSource, view: ArrowView) -> pa.Schema:
     """With images and class labels marked for Hugging Face."""
     images, classes = [], {}
     for name, field in view.fields.items():
-        labels = Labels.of(shards.blueprint, field.name)
+        labels = Labels.of(source.blueprint, field.name)
         if field.type == "bytes":
-            if view.schema.field(name).type == pa.binary() and _holds_images(shards, field.name):
+            if view.schema.field(name).type == pa.binary() and _holds_images(source, field.name):
                 images.append(name)
         elif labels.names and labels.field.is_integer and not labels.is_flags:
             distinct = list(map(labels.name, range(len(labels.names))))
@@ -75,9 +75,9 @@ def _schema_with_features(shards: ShardSet, view: ArrowView) -> pa.Schema:
     return marked_schema(view.schema, images, classes)
 
 
-def _holds_images(shards: ShardSet, name: str) -> bool:
+def _holds_images(source: StoredSource, name: str) -> bool:
     """The first value decides."""
-    values = (value for rows in shards.runs() for value in shards.read(rows, [name])[name])
+    values = (value for rows in source.runs() for value in source.read(rows, [name])[name])
     return is_surely_an_image(next(filter(None, values), b""))
 
 

@@ -18,7 +18,7 @@ from mindrecord.sources.missing import flags_of
 from mindrecord.sources.tfrecord.framing import frame
 from mindrecord.sources.tfrecord.layout import ORIGIN, PLAIN, Packing
 from mindrecord.sources.tfrecord.messages import BYTES, FLOATS, INTS, Key, cut, new_message
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.source import StoredSource
 
 _GZIP_LEVEL = 6
 _RUN_ITEMS = 2**16
@@ -26,27 +26,27 @@ _KINDS = {"int32": INTS, "int64": INTS, "float32": FLOATS, "float64": FLOATS}
 
 
 def write_tfrecord(
-    shards: ShardSet, path: Path, progress: Callable[[int], object] | None = None
+    source: StoredSource, path: Path, progress: Callable[[int], object] | None = None
 ) -> None:
     """Write an Example or a SequenceExample for each row, with gzip if ``path`` ends in .gz."""
-    features = _features(shards)
+    features = _features(source)
     zipped = path.suffix.lower() == ".gz"
     with gzip.GzipFile(path, "wb", _GZIP_LEVEL, mtime=0) if zipped else path.open("wb") as file:
-        for rows in shards.runs():
-            file.write(b"".join(map(frame, _payloads(shards, rows, features))))
+        for rows in source.runs():
+            file.write(b"".join(map(frame, _payloads(source, rows, features))))
             if progress:
                 progress(len(rows))
 
 
-def _payloads(shards: ShardSet, rows: Ints, features: Sequence["_Feature"]) -> list[bytes]:
-    batch = shards.read(rows, tuple(shards.blueprint.stored_schema), Form.STORED)
+def _payloads(source: StoredSource, rows: Ints, features: Sequence["_Feature"]) -> list[bytes]:
+    batch = source.read(rows, tuple(source.blueprint.stored_schema), Form.STORED)
     messages = [new_message("SequenceExample") for _ in rows]
     for feature in features:
         try:
             feature.add_to(messages, batch)
         except Misfit as misfit:
             row = rows[misfit.position]
-            raise DataError(f"{shards.shards[0].path}, row {row}: {misfit.cause}.") from None
+            raise DataError(f"{source.path}, row {row}: {misfit.cause}.") from None
     del batch  # A row may be large, and serializing it takes room for several more.
     return [message.SerializeToString() for message in messages]
 
@@ -100,13 +100,13 @@ class _Feature:
                 values.value.extend(items[start : start + _RUN_ITEMS].tolist())
 
 
-def _features(shards: ShardSet) -> list[_Feature]:
+def _features(source: StoredSource) -> list[_Feature]:
     # With the hidden fields, as pixels are of no use without their shapes.
-    schema, metadata = shards.blueprint.stored_schema, shards.blueprint.metadata
+    schema, metadata = source.blueprint.stored_schema, source.blueprint.metadata
     hidden = {
-        n: each.flags.name for n, each in shards.blueprint.stored_fields.items() if each.flags
+        n: each.flags.name for n, each in source.blueprint.stored_fields.items() if each.flags
     }
-    flags, packings = flags_of(schema, metadata) | hidden, _packings(shards)
+    flags, packings = flags_of(schema, metadata) | hidden, _packings(source)
     companions = {*flags.values(), *(n for p in packings.values() for n in (p.lengths, p.steps))}
     features: dict[Key, _Feature] = {}
     for name, field in schema.fields.items():
@@ -119,17 +119,17 @@ def _features(shards: ShardSet) -> list[_Feature]:
         if key in features:  # A table may repeat a column name, but a record cannot.
             warn(f"Two columns were named {key.name!r}. The second is exported as {name!r}.")
             key = Key(name, key.sequence)
-        features[key] = _Feature(key, _kind(shards, field), field, packing, flags.get(name))
+        features[key] = _Feature(key, _kind(source, field), field, packing, flags.get(name))
     return [features[key] for key in sorted(features)]
 
 
-def _packings(shards: ShardSet) -> dict[str, Packing]:
+def _packings(source: StoredSource) -> dict[str, Packing]:
     """Those that still apply: a schema may have changed a type, or left a companion out."""
-    fields, origin = shards.blueprint.schema.fields, shards.blueprint.metadata.origin
+    fields, origin = source.blueprint.schema.fields, source.blueprint.metadata.origin
     try:
         stored = msgspec.convert(origin.get(ORIGIN, {}), dict[str, Packing])
     except msgspec.ValidationError as error:
-        raise DataError(f"{shards.shards[0].path} has malformed metadata: {error}.") from None
+        raise DataError(f"{source.path} has malformed metadata: {error}.") from None
     return {
         name: packing
         for name, packing in stored.items()
@@ -140,8 +140,8 @@ def _packings(shards: ShardSet) -> dict[str, Packing]:
     }
 
 
-def _kind(shards: ShardSet, field: Field) -> str:
-    if field.type == "float64" and not _fits_float32(shards, field.name):
+def _kind(source: StoredSource, field: Field) -> str:
+    if field.type == "float64" and not _fits_float32(source, field.name):
         warn(
             f"TFRecord has no float64, and float32 would round {field.name!r}, so it is exported "
             "as bytes. Read it with tf.io.decode_raw(value, tf.float64)."
@@ -150,8 +150,8 @@ def _kind(shards: ShardSet, field: Field) -> str:
     return _KINDS.get(field.type, BYTES)
 
 
-def _fits_float32(shards: ShardSet, name: str) -> bool:
-    columns = (shards.read(rows, [name], Form.STORED)[name] for rows in shards.runs())
+def _fits_float32(source: StoredSource, name: str) -> bool:
+    columns = (source.read(rows, [name], Form.STORED)[name] for rows in source.runs())
     flat = (np.concatenate(c, axis=None) if c.dtype == object else c for c in columns)
     return all(cast_exactly(values, np.float32) is not None for values in flat)
 

@@ -26,7 +26,7 @@ from mindrecord.sources.missing import flags_of
 from mindrecord.sources.names import legal_names
 from mindrecord.sources.webdataset.columns import KEY, ORIGIN, type_of
 from mindrecord.sources.webdataset.samples import is_readable
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.source import Progress
 
 _GZIP_LEVEL = 6
@@ -41,10 +41,10 @@ _AUDIO_STARTS = {"wav": rb"RIFF....WAVE", "flac": rb"fLaC", "ogg": rb"OggS", "mp
 Member = tuple[str, bytes]
 
 
-def write_webdataset(shards: ShardSet, path: Path, progress: Progress | None = None) -> None:
+def write_webdataset(source: StoredSource, path: Path, progress: Progress | None = None) -> None:
     """Write a sample for each row, with gzip if ``path`` ends in .gz or .tgz."""
-    blueprint = shards.blueprint
-    keys = _Keys(shards)
+    blueprint = source.blueprint
+    keys = _Keys(source)
     columns, key_suffix = _columns(blueprint, keys.field)
     if keys.replaced:
         warn(
@@ -56,8 +56,8 @@ def write_webdataset(shards: ShardSet, path: Path, progress: Progress | None = N
 
     is_zipped = path.suffix.lower() in (".gz", ".tgz")
     with gzip.GzipFile(path, "wb", _GZIP_LEVEL, mtime=0) if is_zipped else path.open("wb") as file:
-        for rows in shards.runs():
-            batch = shards.read(rows, tuple(blueprint.schema))
+        for rows in source.runs():
+            batch = source.read(rows, tuple(blueprint.schema))
             by_column = [column.members(batch) for column in columns]
             for (key, original), *cells in zip(keys.of(rows, batch), *by_column, strict=True):
                 members = list(filter(None, cells))
@@ -78,17 +78,17 @@ def _packed(name: str, content: bytes) -> bytes:
 class _Keys:
     """A safe key for each row, and no two alike: its own if it has one, or else its number."""
 
-    def __init__(self, shards: ShardSet) -> None:
-        schema = shards.blueprint.schema
-        incomplete = flags_of(schema, shards.blueprint.metadata)
+    def __init__(self, source: StoredSource) -> None:
+        schema = source.blueprint.schema
+        incomplete = flags_of(schema, source.blueprint.metadata)
         texts = {n for n in schema if schema[n] == {"type": "string"} and n not in incomplete}
         self.field = next((name for name in ("__key__", KEY) if name in texts), None)
-        self._digits = len(str(len(shards)))
+        self._digits = len(str(len(source)))
         # Hashes stand in for the keys, which may not fit in memory.
-        hashes, self._is_kept = np.zeros(len(shards), np.int64), np.ones(len(shards), bool)
+        hashes, self._is_kept = np.zeros(len(source), np.int64), np.ones(len(source), bool)
         if self.field:
-            for rows in shards.runs():
-                keys = shards.read(rows, [self.field])[self.field]
+            for rows in source.runs():
+                keys = source.read(rows, [self.field])[self.field]
                 hashes[rows] = list(map(_hash, keys))
                 self._is_kept[rows] = list(map(_is_safe, keys))
             safe = np.flatnonzero(self._is_kept)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mindrecord.converters.mapping import Mapped
 from mindrecord.converters.png import encode_png
 from mindrecord.converters.tool_arguments import checked_partitions, checked_path
 from mindrecord.converters.writing import write_datasets
@@ -22,6 +21,7 @@ from mindrecord.sources.images.imagefolder.layout import class_folders, list_cla
 from mindrecord.sources.images.label_files import read_label_map
 from mindrecord.sources.images.mnist import open_mnist
 from mindrecord.sources.images.pixels import Pixels
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.naming import check_name
 from mindrecord.storage.shards.discovery import PathLike
 from mindrecord.storage.source import Source

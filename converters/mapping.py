@@ -1,6 +1,6 @@
-"""Sources seen through a function of their batches."""
+"""Changes to a source that several steps of a conversion share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
@@ -8,46 +8,8 @@ import msgspec
 from mindrecord.converters.png import encode_png
 from mindrecord.format.batch import Batch, objects
 from mindrecord.format.metadata import Metadata
-from mindrecord.format.schema import Schema
-from mindrecord.storage.source import OnError, Partition, Source, fail, scan_through
-
-
-class Mapped(Source):
-    """``function`` takes a batch of ``source`` and gives the same rows as a batch of ``schema``.
-
-    It must pickle, and raises ``Misfit`` for a row that it cannot map. ``metadata`` is by default
-    the source's, for the fields that remain.
-    """
-
-    def __init__(
-        self,
-        source: Source,
-        schema: Schema,
-        function: Callable[[Batch], Batch],
-        *,
-        metadata: Metadata | None = None,
-        index_fields: tuple[str, ...] | None = None,
-    ) -> None:
-        self.source = source
-        self.schema = schema
-        self.metadata = _narrowed(source.metadata, schema) if metadata is None else metadata
-        self.index_fields = index_fields
-        self._function = function
-
-    def partitions(self) -> Sequence[Partition]:
-        return self.source.partitions()
-
-    def scan(self, partition: Partition, on_error: OnError = fail) -> Iterator[Batch]:
-        return scan_through(self._function, self.source, partition, on_error)
-
-    def count(self) -> int:
-        return self.source.count()
-
-    def fingerprint(self) -> str:
-        return self.source.fingerprint()
-
-    def row_number(self, partition: Partition, offset: int) -> int:
-        return self.source.row_number(partition, offset)
+from mindrecord.storage.mapped import Mapped
+from mindrecord.storage.source import Source
 
 
 def as_png(source: Source) -> Source:
@@ -71,13 +33,3 @@ def without_arrow_types(metadata: Metadata) -> Metadata:
 
 def _with_png(names: Sequence[str], batch: Batch) -> Batch:
     return batch | {name: objects(encode_png(batch[name])) for name in names}
-
-
-def _narrowed(metadata: Metadata, schema: Schema) -> Metadata:
-    by_field = {
-        part: {name: value for name, value in getattr(metadata, part).items() if name in schema}
-        for part in ("classes", "original_names", "pixels")
-    }
-    tokenizer = metadata.tokenizer
-    kept = tokenizer if tokenizer and tokenizer.field in schema else None
-    return msgspec.structs.replace(metadata, tokenizer=kept, **by_field)

@@ -6,11 +6,11 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mindrecord.converters.mapping import Mapped
 from mindrecord.errors import Message, UsageError, keyword
 from mindrecord.format.batch import Ints, runs
 from mindrecord.format.header import MAX_SHARDS
 from mindrecord.storage.commit.division import DEFAULT_SHARD_SIZE, check_division, even_shares
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.source import Partition, RandomAccessSource, Source, row_partitions
 
 _FILL = 0.9  # Sizes are estimates. Without slack, most tasks would spill into a tiny extra shard.

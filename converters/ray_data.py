@@ -19,6 +19,7 @@ from mindrecord.sources.tables.arrow_columns import TableLayout
 from mindrecord.sources.tables.arrow_survey import TableSurvey
 from mindrecord.storage.shards.arrow import ArrowView, to_arrow
 from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.source import PARTITION_BYTES, OnError, Partition, Source, fail
 
 
@@ -57,7 +58,7 @@ class ShardsAsBlocks(Datasource):  # type: ignore[misc]
 def _read(
     shards: ShardSet, columns: Iterable[str] | None, start: int, stop: int
 ) -> Iterator[pa.Table]:
-    for batch in to_arrow(shards, columns, np.arange(start, stop)):
+    for batch in to_arrow(StoredSource(shards, np.arange(start, stop)), columns):
         yield _with_tensors(pa.Table.from_batches([batch]))
 
 

@@ -12,12 +12,13 @@ import msgspec
 import numpy as np
 
 from mindrecord import _arguments as check
-from mindrecord.converters.mapping import Mapped, as_png, without_arrow_types
+from mindrecord.converters.mapping import as_png, without_arrow_types
 from mindrecord.errors import Message, UsageError, keyword, warn
 from mindrecord.format.batch import Array, Batch, objects, row_count
 from mindrecord.format.values import Misfit
 from mindrecord.sources.images.signatures import open_with_pillow
 from mindrecord.sources.images.tiff import orientation_as_exif
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.source import Source, ignore
 
 if TYPE_CHECKING:

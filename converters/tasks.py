@@ -1,13 +1,14 @@
 """Runs one task of a conversion through the write loop, in whichever process it is sent to."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
 import msgspec
 
 from mindrecord.converters.planning import Task
+from mindrecord.format.header import Blueprint
 from mindrecord.storage.commit.loop import write_source
 from mindrecord.storage.naming import split_name
 from mindrecord.storage.source import OnError, Progress, Source
@@ -44,6 +45,8 @@ class Job:
     threads: int
     #: The file or folder that the sources come from.
     origin: Path | None
+    #: For a dataset that exists already, what the headers of its new shards say.
+    blueprints: Mapping[str, Blueprint] = field(default_factory=dict)
 
     def run(self, task: Task, progress: Progress | None = None) -> FinishedTask:
         split = f" ({split_name(task.dataset)})" if len(self.sources) > 1 else ""
@@ -51,6 +54,7 @@ class Job:
             self.sources[task.dataset],
             lambda: self.folder / f"{uuid4().hex}.part",
             partitions=task.partitions,
+            blueprint=self.blueprints.get(task.dataset),
             shard_rows=task.shard_rows,
             shard_size=task.shard_size,
             threads=self.threads,

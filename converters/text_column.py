@@ -85,13 +85,8 @@ def _table_fields(metadata: Metadata) -> Iterator[tuple[str, bool]]:
         return
     import pyarrow as pa
 
-    from mindrecord.storage.shards.arrow_types import JSON_TEXT, recorded, unwrapped
+    from mindrecord.storage.shards.arrow_types import JSON_TEXT, leaves, recorded, unwrapped
 
-    pending = list(zip(*recorded(metadata), strict=True))
-    while pending:
-        field, column = pending.pop()
-        if column.members:
-            pending += zip(unwrapped(field.type), column.members, strict=True)
-        else:
-            is_json = field.metadata == JSON_TEXT or pa.types.is_nested(unwrapped(field.type))
-            yield column.field, is_json or pa.types.is_decimal(field.type)
+    for field, column in leaves(*recorded(metadata)):
+        is_json = field.metadata == JSON_TEXT or pa.types.is_nested(unwrapped(field.type))
+        yield column.field, is_json or pa.types.is_decimal(field.type)

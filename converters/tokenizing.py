@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 
 from mindrecord import _arguments as check
-from mindrecord.converters.mapping import Mapped
 from mindrecord.converters.planning import Task
 from mindrecord.converters.tasks import FinishedTask, Runner
 from mindrecord.converters.text_column import IDS, choose_text, with_ids
@@ -25,6 +24,7 @@ from mindrecord.format.metadata import Metadata, TokenizerRecord
 from mindrecord.format.missing import filler, flags_of, missing_rows, with_missing
 from mindrecord.format.schema import Field
 from mindrecord.format.values import Misfit
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.shards.discovery import PathLike
 from mindrecord.storage.shards.summary import plural
 from mindrecord.storage.source import Source

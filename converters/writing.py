@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mindrecord import _arguments
+from mindrecord.converters.appending import Extension
 from mindrecord.converters.journal import Journal
 from mindrecord.converters.planning import Task, plan_tasks
 from mindrecord.converters.tasks import FinishedTask, Job, Runner
 from mindrecord.errors import DataError, keyword, warn, without_stand_ins
 from mindrecord.format.header import digest
 from mindrecord.format.schema import Schema
+from mindrecord.storage.commit.appending import append_shards
+from mindrecord.storage.commit.destination import check_encryption_stays
 from mindrecord.storage.commit.loop import blueprint_of
 from mindrecord.storage.commit.publish import check_absent, publish
 from mindrecord.storage.commit.transaction import Transaction
@@ -20,6 +23,7 @@ from mindrecord.storage.remote.staging import check_dest, local_dest, staging_fo
 from mindrecord.storage.remote.uploading import check_shard_size
 from mindrecord.storage.shards.discovery import PathLike
 from mindrecord.storage.shards.shard import Shard
+from mindrecord.storage.shards.shardset import ShardSet
 from mindrecord.storage.source import OnError, Progress, Source, fail
 from mindrecord.storage.system import core_count
 from mindrecord.storage.urls import is_url
@@ -39,6 +43,8 @@ class Outcome:
     #: How many items were left out, and the name of the file that lists them.
     skipped: int = 0
     report: str | None = None
+    #: How many rows the dataset had already, if these were appended.
+    earlier: int = 0
 
 
 def write_datasets(
@@ -56,6 +62,7 @@ def write_datasets(
     runner: Runner | None = None,
     progress: Progress | None = None,
     origin: Path | None = None,
+    extensions: Mapping[str, Extension] | None = None,
 ) -> dict[str, Outcome]:
     """Write each source as the dataset ``folder / name``. All of them appear, or none.
 
@@ -70,7 +77,9 @@ def write_datasets(
         runner: Runs the tasks elsewhere. By default they run here, in turn.
         progress: Called with each number of rows done.
         origin: The file or folder that the sources come from.
+        extensions: The datasets that exist already, and get the rows after their own.
     """
+    extensions = extensions or {}
     if workers is not None:
         _arguments.integer(keyword("workers"), workers, 1)
     names = list(map(check_name, sources))
@@ -81,12 +90,16 @@ def write_datasets(
         local_dest(folder, names, overwrite, resume) as local,
         Transaction(local, names) as transaction,
     ):
-        if not overwrite:
-            for name in names:
+        for name in names:
+            if name in extensions:
+                _check_unchanged(transaction, extensions[name].old)
+            elif not overwrite:
                 check_absent(local, name)
         facts = {**(facts or {}), **_facts(sources, tasks)}
+        facts |= {f"the dataset {name}": each.old.fingerprint for name, each in extensions.items()}
         journal = Journal(_journal_folder(transaction, names), facts, resume, origin)
-        job = Job(sources, journal.folder, on_error, workers or core_count(), origin)
+        blueprints = {name: each.blueprint for name, each in extensions.items()}
+        job = Job(sources, journal.folder, on_error, workers or core_count(), origin, blueprints)
         try:
             results = _run(job, tasks, journal, runner, progress or _ignore)
             outcomes = {}
@@ -94,16 +107,23 @@ def write_datasets(
                 own = [written for written in results if written.dataset == name]
                 left_out = [*skipped, *(item for written in own for item in written.skipped)]
                 staged = [_stage(transaction, job.folder / f) for w in own for f in w.files]
+                count, old = len(staged), extensions[name].old if name in extensions else None
+                if old is None:
+                    publish(transaction, name, staged, overwrite)
+                else:
+                    count = append_shards(
+                        transaction, old.shards, staged, blueprints[name], shard_size
+                    )
                 outcomes[name] = Outcome(
                     schema=sources[name].schema,
                     rows=sum(map(len, staged)),
-                    shards=len(staged),
+                    shards=count,
                     size=sum(shard.header.stored_bytes for shard in staged),
                     resumed=sum(w.rows for w in journal.recovered if w.dataset == name),
                     skipped=len(left_out),
-                    report=_report(transaction, name, left_out),
+                    report=_report(transaction, name, left_out, keeps_old=old is not None),
+                    earlier=len(old or ()),
                 )
-                publish(transaction, name, staged, overwrite)
                 skipped = ()
         except BaseException as error:
             # Bad data would stop the next run too. Anything else, such as a full disk, may pass.
@@ -124,12 +144,13 @@ def estimate_datasets(
     shards: int | None,
     shard_size: int | None,
     overwrite: bool,
+    extensions: Mapping[str, Extension],
 ) -> dict[str, Outcome]:
     """What ``write_datasets`` would give. The size is an estimate, and so are shards by size."""
     if is_url(folder):
         check_dest(folder, sources, overwrite)
     elif not overwrite and os.path.exists(folder):
-        for name in sources:
+        for name in sources.keys() - extensions:
             check_absent(Path(folder), name)
     outcomes = {}
     for name, source in sources.items():
@@ -137,7 +158,9 @@ def estimate_datasets(
         if is_url(folder):
             _check_uploadable(plan)
         size = sum(partition.size for task in plan for partition in task.partitions)
-        outcomes[name] = Outcome(source.schema, source.count(), shards or len(plan), size)
+        earlier = len(extensions[name].old) if name in extensions else 0
+        count = shards or len(plan)
+        outcomes[name] = Outcome(source.schema, source.count(), count, size, earlier=earlier)
     return outcomes
 
 
@@ -153,6 +176,14 @@ def _check_uploadable(tasks: Sequence[Task]) -> None:
     for task in tasks:
         size = sum(partition.size for partition in task.partitions)
         check_shard_size(min(size // (len(task.shard_rows) or 1), task.shard_size))
+
+
+def _check_unchanged(transaction: Transaction, old: ShardSet) -> None:
+    """It was opened before the lock was taken, to fit the source to it."""
+    check_encryption_stays(old.shards)
+    first = transaction.permissions_from = old.shards[0].path
+    if not all(s.is_unchanged() and Shard(s.path).header == s.header for s in old.shards):
+        raise DataError(f"{first} has changed since the conversion began. Run it again.")
 
 
 def _journal_folder(transaction: Transaction, names: Sequence[str]) -> Path:
@@ -201,15 +232,19 @@ def _stage(transaction: Transaction, path: Path) -> Shard:
     return Shard(staged)
 
 
-def _report(transaction: Transaction, dataset: str, skipped: Sequence[str]) -> str | None:
-    """Stage the list of what ``dataset`` lacks. An older list goes with the older dataset."""
+def _report(
+    transaction: Transaction, dataset: str, skipped: Sequence[str], keeps_old: bool
+) -> str | None:
+    """Stage the list of what ``dataset`` lacks. An older list stays or goes with the older rows."""
     name = report_name(dataset)
-    transaction.remove(name)
+    if not keeps_old:
+        transaction.remove(name)
     if not skipped:
         return None
-    staged = transaction.new_path()
+    old, staged = transaction.folder / name, transaction.new_path()
     lines = (without_stand_ins(item).replace("\n", "\\n") + "\n" for item in skipped)
-    staged.write_text("".join(lines), "utf-8", "backslashreplace")
+    start = old.read_bytes() if keeps_old and old.exists() else b""
+    staged.write_bytes(start + "".join(lines).encode("utf-8", "backslashreplace"))
     transaction.install(staged, name)
     return name
 

@@ -59,10 +59,16 @@ if TYPE_CHECKING:
     from mindrecord.converters.image_tools import Cifar10ToMR, Cifar100ToMR, ImageNetToMR, MnistToMR
     from mindrecord.converters.tfrecord_tool import TFRecordToMR
     from mindrecord.frameworks.mindspore.hook import patch_mindspore
+    from mindrecord.inspection.audit.auditing import audit
     from mindrecord.storage.commit.writer import Writer, append, create
     from mindrecord.storage.encryption import set_dec_mode, set_enc_key, set_enc_mode
     from mindrecord.storage.reader import Reader
     from mindrecord.storage.reader import open as open
+    from mindrecord.storage.upkeep.derive import filter as filter
+    from mindrecord.storage.upkeep.derive import split
+    from mindrecord.storage.upkeep.repair import repair
+    from mindrecord.storage.upkeep.reshape import merge, rename, reshard
+    from mindrecord.storage.upkeep.verify import verify
 
 __version__ = "0.1.0"
 
@@ -79,16 +85,21 @@ __getattr__, _, _LAZY_NAMES = lazy_loader.attach(
         "converters.image_tools": ["Cifar100ToMR", "Cifar10ToMR", "ImageNetToMR", "MnistToMR"],
         "converters.tfrecord_tool": ["TFRecordToMR"],
         "frameworks.mindspore.hook": ["patch_mindspore"],
+        "inspection.audit.auditing": ["audit"],
         "storage.commit.writer": ["Writer", "append", "create"],
         "storage.encryption": ["set_dec_mode", "set_enc_key", "set_enc_mode"],
         "storage.reader": ["Reader", "open"],
+        "storage.upkeep.derive": ["filter", "split"],
+        "storage.upkeep.repair": ["repair"],
+        "storage.upkeep.reshape": ["merge", "rename", "reshard"],
+        "storage.upkeep.verify": ["verify"],
     },
 )
 
 # MindSpore exports these, though its methods now return None, as ours do.
 SUCCESS, FAILED = 0, 1
 
-# `open` is public too, but a star import must not hide the built-in.
+# `open` and `filter` are public too, but a star import must not hide the built-ins.
 __all__ = [
     "FAILED",
     "SUCCESS",
@@ -143,13 +154,20 @@ __all__ = [
     "UsageError",
     "Writer",
     "append",
+    "audit",
     "convert",
     "create",
     "export",
+    "merge",
     "patch_mindspore",
+    "rename",
+    "repair",
+    "reshard",
     "set_dec_mode",
     "set_enc_key",
     "set_enc_mode",
+    "split",
+    "verify",
 ]
 
 

@@ -12,11 +12,14 @@ from types import FunctionType, MethodType
 import pytest
 
 import mindrecord.dataset as ds
+from mindrecord.inspection.audit.findings import Audit, Finding, RowId
+from mindrecord.storage.upkeep.repair import Repair
+from mindrecord.storage.upkeep.verify import Problem, Report
 from tests.helpers import ROOT
 
 PROMISED = ROOT / "tests" / "public_surface.txt"
 PUBLIC = {
-    "mindrecord": ["open"],
+    "mindrecord": ["filter", "open"],
     "mindrecord.dataset": ["zip"],
     "mindrecord.dataset.config": [],
     "mindrecord.dataset.text": [],
@@ -25,6 +28,14 @@ PUBLIC = {
     "mindrecord.dtype": ["bool", "float", "int"],
 }
 NOT_CONSTRUCTED = {"BatchInfo", "Dataset", "Reader", "Writer"}
+RESULTS = {
+    "audit()": Audit,
+    "audit().findings[]": Finding,
+    "audit().findings[].rows[]": RowId,
+    "repair()": Repair,
+    "verify()[]": Report,
+    "verify()[].problems[]": Problem,
+}
 PROTOCOLS = {"__iter__", "__len__", "__next__"}
 
 
@@ -69,7 +80,7 @@ def surface():
 
 
 def returned_surface():
-    """The methods of what datasets return, whose classes have no public name."""
+    """The members of what datasets and functions return, whose classes have no public name."""
     data = ds.NumpySlicesDataset([1])
     iterators = {
         "__iter__": iter(data),
@@ -83,6 +94,9 @@ def returned_surface():
     for maker, kind in (returned | others).items():
         for member in [*members(kind, set(), PROTOCOLS), *getattr(kind, "__match_args__", ())]:
             yield f"mindrecord.dataset.Dataset.{maker}().{member}"
+    for maker, kind in RESULTS.items():
+        fields = kind._fields if kind is RowId else kind.__dataclass_fields__
+        yield from (f"mindrecord.{maker}.{name}" for name in [*fields, *members(kind, set())])
 
 
 def outline_of_torch_dataset():
@@ -103,7 +117,7 @@ def test_the_public_surface_is_the_promised_one():
 def test_lazy_names_behave_as_ordinary_ones(module):
     package, starred = import_module(module), {}
     exec(f"from {module} import *", starred)
-    assert not starred.keys() & {"open", "zip"}
+    assert not starred.keys() & {"filter", "open", "zip"}
     assert {*package.__all__, *PUBLIC[module]} <= set(dir(package))
     assert all(hasattr(package, name) for name in dir(package))
     assert not hasattr(package, "misspelt")

@@ -64,6 +64,11 @@ from mindrecord.sources.folders import legible
     help="Stop at a bad item, or skip it and list it in DEST/<split>.skipped.txt.",
 )
 @overwrite_option
+@click.option(
+    "--append",
+    is_flag=True,
+    help="Add the rows to what is there, matching classes by name. DEST may be one split's file.",
+)
 @click.option("--resume", is_flag=True, help="Keep the shards that an interrupted run finished.")
 @click.option("--ray", is_flag=True, help="Write the shards as Ray tasks.")
 @click.option("--dry-run", is_flag=True, help="Say what would be written, and write nothing.")
@@ -94,6 +99,7 @@ def _summary(converted: Converted, dry_run: bool) -> dict[str, Any]:
         "datasets": {
             split: {
                 "rows": outcome.rows,
+                "total_rows": outcome.earlier + outcome.rows,
                 "shards": outcome.shards,
                 "record_bytes": outcome.size,
                 "resumed_rows": outcome.resumed,
@@ -136,7 +142,7 @@ def _print_splits(converted: Converted) -> None:
         "shards": [outcome.shards for outcome in outcomes],
         "bytes": [outcome.size for outcome in outcomes],
     }
-    for name in "resumed", "skipped":
+    for name in "earlier", "resumed", "skipped":
         if any(counts := [getattr(outcome, name) for outcome in outcomes]):
             columns[name] = counts
     columns["columns"] = [_some_of(list(outcome.schema)) for outcome in outcomes]

@@ -24,7 +24,10 @@ from mindrecord.storage.upkeep.reshape import merge
 def command(
     sources: tuple[str, ...], dest: str, just_these: bool, as_json: bool, **options: Any
 ) -> None:
-    """Write the rows of SOURCES, in that order, as the dataset DEST."""
+    """Write the rows of SOURCES, in that order, as the dataset DEST.
+
+    Classes are matched by name. The first source keeps its numbers, and new classes follow.
+    """
     with progress_bar() as advance:
         written = merge([sources] if just_these else sources, dest, progress=advance, **options)
     print_written(written, as_json)

@@ -7,7 +7,7 @@ import click
 from mindrecord.cli.options import json_option, overwrite_option, path_argument, split_option
 from mindrecord.cli.output import plural, print_json, progress_bar
 from mindrecord.cli.upkeep import losses, print_report
-from mindrecord.storage.upkeep.repair import repair, rescue
+from mindrecord.storage.upkeep.repair import repair
 from mindrecord.storage.upkeep.verify import Report
 
 
@@ -53,7 +53,7 @@ def _verdict(report: Report) -> str:
 
 def _rescue(path: str, split: str | None, to: str, overwrite: bool, as_json: bool) -> None:
     with progress_bar() as advance:
-        found = rescue(path, to, split, overwrite=overwrite, progress=advance)
+        found = repair(path, split, to=to, overwrite=overwrite, progress=advance).found
     saved = {name: report.rows - report.damaged_rows for name, report in found.items()}
     if as_json:
         print_json({"saved": saved, "found": {name: asdict(r) for name, r in found.items()}})

@@ -15,10 +15,11 @@ from mindrecord.format.batch import Array, Batch, objects
 from mindrecord.format.metadata import Metadata
 from mindrecord.sources.folders import report_left_out
 from mindrecord.sources.images.annotations import class_names
-from mindrecord.sources.images.image_files import NO_LABEL, report_unlabelled
+from mindrecord.sources.images.image_files import report_unlabelled
 from mindrecord.sources.images.manifest import Entry, Manifest
 from mindrecord.sources.images.voc import LIST_FOLDERS, VocItem, VocTree
 from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.shards.labels import NO_LABEL
 
 
 class VOCDataset(SourceDataset):

@@ -17,7 +17,7 @@ from mindrecord.pipeline.columns import concatenate, detached
 from mindrecord.pipeline.order import Shuffle
 from mindrecord.pipeline.ranks import Dealing
 from mindrecord.pipeline.storing import LoadedSource
-from mindrecord.storage.reader import open_rows
+from mindrecord.storage.reader import Reader, stored_source
 from mindrecord.storage.shards.discovery import Location
 from mindrecord.storage.shards.source import StoredSource, as_loaded
 from mindrecord.storage.source import RandomAccessSource
@@ -34,8 +34,8 @@ class MindDataset(SourceDataset):
     """MindRecord files as a pipeline's source. It shuffles by default.
 
     Args:
-        dataset_files: Any shard, which finds the others; a list, which means just those; or a
-            folder, with ``split`` if it has several.
+        dataset_files: Any shard, which finds the others; a list, which means just those; a
+            folder, with ``split`` if it has several; or a ``Reader``.
         columns_list: The columns to read. By default all, sorted by name.
         shuffle: True, False or a member of ``Shuffle``.
         num_shards: The number of ranks. Each gets the same number of rows.
@@ -52,7 +52,7 @@ class MindDataset(SourceDataset):
 
     def __init__(
         self,
-        dataset_files: Location | None = None,
+        dataset_files: Location | Reader | None = None,
         columns_list: Sequence[str] | None = None,
         num_parallel_workers: int | None = None,
         shuffle: bool | Shuffle | None = None,
@@ -64,7 +64,7 @@ class MindDataset(SourceDataset):
         num_samples: int | None = None,
         cache: DatasetCache | bool | None = None,
         *,
-        dataset_file: Location | None = None,
+        dataset_file: Location | Reader | None = None,
         shuffle_mode: Shuffle | None = None,
         split: str | None = None,
         verify: bool = True,
@@ -81,14 +81,14 @@ class MindDataset(SourceDataset):
             raise UsageError(f"With {shuffle}, num_samples would be no sample of all rows.")
 
         try:
-            shards, intact = open_rows(location, split, verify, on_error)
+            stored = stored_source(location, split, verify, on_error)
         except DataError as error:
+            assert not isinstance(location, Reader)
             paths = [location] if isinstance(location, str | os.PathLike) else location
             if isinstance(error, DamageError) or all(is_url(p) or os.path.exists(p) for p in paths):
                 raise
             raise NoSuchFile(*error.args) from None
         self._show(dataset_files=location, columns_list=list(columns_list or ()))
-        stored = StoredSource(shards, intact)
         schema = stored.schema
         columns = schema.select(sorted(schema) if columns_list in (None, []) else columns_list)
         source: RandomAccessSource = stored
@@ -158,7 +158,7 @@ def _padded_cell(stored: StoredSource, name: str, sample: Mapping[str, Any]) -> 
     """As a column of one row."""
     if name not in sample:
         raise UsageError(f"padded_sample has no value for the column {name!r}.")
-    field = stored.shards.blueprint.value_fields[name]
+    field = stored.blueprint.value_fields[name]
     try:
         checked = check_column(field, [sample[name]])
     except Misfit as misfit:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, NamedTuple
@@ -11,7 +11,7 @@ import msgspec
 
 from mindrecord.errors import MRMInvalidSchemaError, UsageError
 from mindrecord.format.metadata import Metadata, parse_desc
-from mindrecord.format.schema import Field, Schema
+from mindrecord.format.schema import Field, Schema, check_columns
 from mindrecord.format.stored import StoredField
 
 PREFIX = 8  # The length before the header's JSON, and before every entry.
@@ -79,6 +79,20 @@ class Blueprint:
         """If nothing was indexed, an append by MindSpore indexes all: hidden fields, and JSON."""
         fields = self.schema.fields
         return tuple(n for n in self.index_fields if n in fields and fields[n].type != "json")
+
+    def stored_names(self, columns: Iterable[str]) -> list[str]:
+        """Check names that a user gave. A field also goes by the name that it had in its source."""
+        if isinstance(columns, str):
+            raise TypeError(f"Columns are a list of names; write [{columns!r}].")
+        check_columns(columns := list(columns), self.known_names)
+        return list(dict.fromkeys(self.known_names[column] for column in columns))
+
+    @cached_property
+    def known_names(self) -> dict[str, str]:
+        """For each stored or original name, the stored one."""
+        originals = self.metadata.original_names.items()
+        own = {name: name for name in self.schema}
+        return own | {was: name for name, was in originals if name in own and was not in own}
 
     @property
     def desc(self) -> str:

@@ -12,22 +12,26 @@ class Use(Flag):
     BALANCE = auto()
     #: Choosing the class folders of an export.
     EXPORT = auto()
-    ALL = IMAGE_LIST | INDEX | BALANCE | EXPORT
+    #: Telling whether rows of the same content conflict. A price can, too.
+    AUDIT = auto()
+    ALL = IMAGE_LIST | INDEX | BALANCE | EXPORT | AUDIT
 
 
 # The likeliest first. Not every name suits every use: a table's `target` may be a price, which
 # makes no classes. The names for INDEX decide what a conversion stores, and so whether it resumes.
 _NAMES = {
     "label": Use.ALL,
-    "labels": Use.IMAGE_LIST | Use.BALANCE,
-    "fine_label": Use.BALANCE | Use.EXPORT,
-    "coarse_label": Use.BALANCE,
+    "labels": Use.IMAGE_LIST | Use.BALANCE | Use.AUDIT,
+    "fine_label": Use.BALANCE | Use.EXPORT | Use.AUDIT,
+    "coarse_label": Use.BALANCE | Use.AUDIT,
     "class": Use.ALL,
     "classname": Use.IMAGE_LIST,
     "category": Use.ALL,
-    "target": Use.IMAGE_LIST | Use.INDEX,
+    "target": Use.IMAGE_LIST | Use.INDEX | Use.AUDIT,
     "classid": Use.IMAGE_LIST,
-    "image_class_label": Use.EXPORT,
+    "image_class_label": Use.EXPORT | Use.AUDIT,
+    "cls": Use.AUDIT,
+    "y": Use.AUDIT,
 }
 
 

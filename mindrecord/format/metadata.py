@@ -3,7 +3,7 @@
 It is kept as JSON in the header's ``desc``, the one free text that survives an append by MindSpore.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -53,6 +53,15 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     @classmethod
     def from_desc(cls, desc: str) -> "Metadata":
         return parse_desc(desc)[0]
+
+    def of_fields(self, names: Container[str]) -> "Metadata":
+        """Without what it says of other fields."""
+        by_field = {
+            part: {name: value for name, value in getattr(self, part).items() if name in names}
+            for part in ("classes", "original_names", "pixels")
+        }
+        kept = self.tokenizer if self.tokenizer and self.tokenizer.field in names else None
+        return msgspec.structs.replace(self, tokenizer=kept, **by_field)
 
     def to_desc(self, declared: Iterable[Field] = ()) -> str:
         """``declared`` are the fields whose definitions the header's schema cannot hold."""

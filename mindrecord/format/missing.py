@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.format.batch import Array, masked, masked_rows, objects
+from mindrecord.format.batch import Array, Batch, masked, masked_rows, objects
 from mindrecord.format.metadata import Metadata
 from mindrecord.format.schema import Field, Schema
 
@@ -60,6 +60,12 @@ def without_missing(column: Array, field: Field) -> tuple[Array, Array]:
     if plain.dtype == object and missing.any():
         plain = np.where(missing, objects([filler(field)]), plain)
     return plain, missing
+
+
+def where_present(batch: Batch, field: Field, flag: str | None) -> tuple[Array, Array]:
+    """A field's plain column, and whether each row has a value. ``flag`` is its flag, if any."""
+    column, missing = without_missing(batch[field.name], field)
+    return column, ~missing & (batch[flag] == 0) if flag else ~missing
 
 
 def column_of(checked: Sequence[Any], field: Field) -> Array:

@@ -56,3 +56,9 @@ def _walk(page: memoryview, rows: slice) -> Ints:
     if whole < len(sizes):
         raise BadRecord(rows.start + whole, "the record does not match its length")
     return sizes
+
+
+def record_sizes(places: Array, blobs: bool = True) -> Ints:
+    """The bytes of each row in a part of a row table."""
+    sizes: Ints = places["raw_size"].astype(np.int64)
+    return sizes + places["blob_size"] if blobs else sizes

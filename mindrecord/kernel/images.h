@@ -42,6 +42,8 @@ static inline int64_t max(int64_t one, int64_t other) { return one > other ? one
 /* jpeg.c. `module` is the path of a library that is linked with libjpeg-turbo. */
 bool jpeg_link(const char *module);
 Size jpeg_size(Bytes file);
+typedef enum { JPEG_SOUND, JPEG_DOUBTFUL, JPEG_CORRUPT } Verdict;
+Verdict jpeg_judge(Bytes file);
 Fault jpeg_decode(Bytes file, Size size, Box box, Scratch *memory, Pixels *pixels);
 
 /* resize.c. It makes the lines of `part` of an image that is resized `from` one size `to` another. */

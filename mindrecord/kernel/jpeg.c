@@ -5,6 +5,7 @@
  * warns of is refused here, and so left to Pillow. */
 #include <dlfcn.h>
 #include <setjmp.h>
+#include <string.h>
 
 #include "images.h"
 
@@ -12,6 +13,8 @@
 #define RGB 2    /* JCS_RGB */
 #define FIRST_RESTART 0xD0
 #define END_OF_IMAGE 0xD9
+#define MESSAGE_SIZE 200 /* JMSG_LENGTH_MAX */
+#define CORRUPT "Corrupt JPEG data"
 #define UNUSUAL "the JPEG file is damaged, or of an unusual kind"
 
 typedef struct Decoder Decoder;
@@ -19,8 +22,11 @@ typedef struct Decoder Decoder;
 typedef struct {
     void (*error_exit)(Decoder *);
     void (*emit_message)(Decoder *, int level);
+    void (*output_message)(Decoder *);
+    void (*format_message)(Decoder *, char text[MESSAGE_SIZE]);
     void *others[30];
     jmp_buf escape;
+    Verdict *verdict;
 } Errors;
 
 /* The start of jpeg_decompress_struct, which has not changed since version 6b, and room for the rest. */
@@ -31,6 +37,7 @@ struct Decoder {
     const Bytes *unread;
     unsigned width, height;
     int components, colour_space, out_colour_space;
+    unsigned scale_numerator, scale_denominator;
     void *others[128];
 };
 
@@ -45,6 +52,7 @@ static struct {
     void (*crop_scanline)(Decoder *, unsigned *left, unsigned *width);
     unsigned (*skip_scanlines)(Decoder *, unsigned);
     unsigned (*read_scanlines)(Decoder *, uint8_t **, unsigned);
+    int (*finish_decompress)(Decoder *);
 } jpeg;
 
 /* The library refuses any version and size of the struct but its own. */
@@ -93,7 +101,7 @@ bool jpeg_link(const char *module)
 #define FIND(name) (*(void **)&jpeg.name = dlsym(library, "jpeg_" #name))
     if (library && FIND(std_error) && FIND(CreateDecompress) && FIND(destroy_decompress) && FIND(mem_src) &&
         FIND(read_header) && FIND(has_multiple_scans) && FIND(start_decompress) && FIND(crop_scanline) &&
-        FIND(skip_scanlines) && FIND(read_scanlines))
+        FIND(skip_scanlines) && FIND(read_scanlines) && FIND(finish_decompress))
         for (size_t i = 0; i < sizeof KNOWN_ABIS / sizeof *KNOWN_ABIS; i++)
             if (!with_decoder(&KNOWN_ABIS[i], (Bytes){0}, NULL, NULL))
                 linked = &KNOWN_ABIS[i];
@@ -158,4 +166,39 @@ static void read_crop(Decoder *decoder, void *argument)
 Fault jpeg_decode(Bytes file, Size size, Box box, Scratch *memory, Pixels *pixels)
 {
     return linked ? with_decoder(linked, file, read_crop, &(Crop){size, box, memory, pixels}) : UNUSUAL;
+}
+
+/* Messages have no fixed numbers, so their text must tell. Stray bytes between segments lose nothing. */
+static void judge_warning(Decoder *decoder, int level)
+{
+    if (level >= 0)
+        return;
+    char text[MESSAGE_SIZE];
+    decoder->errors->format_message(decoder, text);
+    bool has_lost_data = !strncmp(text, CORRUPT, strlen(CORRUPT)) && !strstr(text, "extraneous");
+    *decoder->errors->verdict = has_lost_data ? JPEG_CORRUPT : JPEG_DOUBTFUL;
+    if (has_lost_data)
+        escape(decoder);
+}
+
+/* At an eighth of the size, every coded bit is still read, but few pixels are computed. */
+static void read_to_end(Decoder *decoder, void *verdict)
+{
+    uint8_t pixels[3 * (UINT16_MAX / 8 + 1)], *line = pixels;
+    decoder->errors->emit_message = judge_warning;
+    decoder->errors->verdict = verdict;
+    decoder->scale_numerator = 1;
+    decoder->scale_denominator = 8;
+    jpeg.start_decompress(decoder);
+    for (unsigned row = 0; row < decoder->height; row += 8)
+        if (jpeg.read_scanlines(decoder, &line, 1) != 1)
+            escape(decoder);
+    jpeg.finish_decompress(decoder);
+}
+
+Verdict jpeg_judge(Bytes file)
+{
+    Verdict verdict = JPEG_SOUND;
+    bool has_failed = !linked || with_decoder(linked, file, read_to_end, &verdict);
+    return has_failed && verdict == JPEG_SOUND ? JPEG_DOUBTFUL : verdict;
 }

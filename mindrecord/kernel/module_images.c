@@ -56,6 +56,20 @@ static PyObject *jpeg_sizes(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
+static PyObject *judge_jpegs(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    BUFFERS(files); BUFFER(verdicts);
+    if (!PyArg_ParseTuple(args, "O&w*", to_buffers, &files, &verdicts))
+        return NULL;
+    if (words(&verdicts) != files.count)
+        return bad_call("the arguments of judge_jpegs do not agree");
+    Py_BEGIN_ALLOW_THREADS
+    for (Py_ssize_t i = 0; i < files.count; i++)
+        ((int64_t *)verdicts.buf)[i] = jpeg_judge(bytes_in(&files.each[i]));
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
 static size_t rendered_bytes(const Renderer *renderer, const Plan *plan)
 {
     return (size_t)(plan->window.height * plan->window.width) * renderer->fill.size * renderer->item_size;
@@ -127,4 +141,6 @@ static PyObject *draw_boxes(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
-PyMethodDef image_methods[] = {METHOD(link_jpeg), METHOD(jpeg_sizes), METHOD(render), METHOD(draw), METHOD(draw_boxes), {0}};
+PyMethodDef image_methods[] = {
+    METHOD(link_jpeg), METHOD(jpeg_sizes), METHOD(judge_jpegs), METHOD(render), METHOD(draw), METHOD(draw_boxes), {0},
+};

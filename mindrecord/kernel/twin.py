@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from mindrecord.kernel.fault import BadRecord
 from mindrecord.kernel.twin_images import jpeg_sizes as jpeg_sizes
+from mindrecord.kernel.twin_images import judge_jpegs as judge_jpegs
 from mindrecord.kernel.twin_images import link_jpeg as link_jpeg
 from mindrecord.kernel.twin_images import render as render
 from mindrecord.kernel.twin_random import draw as draw

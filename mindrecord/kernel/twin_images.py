@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mindrecord.kernel import plans as columns
-from mindrecord.kernel.fault import BadRecord
+from mindrecord.kernel.fault import BadRecord, Verdict
 
 Ints = NDArray[np.int64]
 Pixels = NDArray[np.uint8]
@@ -30,6 +30,11 @@ def jpeg_sizes(files: tuple[Any, ...], sizes: Ints) -> None:
             size[:] = _open_jpeg(file).size[::-1]
         except (OSError, SyntaxError, ValueError):
             size[:] = 0
+
+
+def judge_jpegs(files: tuple[Any, ...], verdicts: Ints) -> None:
+    """Note each file's ``Verdict``. Pillow hides libjpeg's warnings, so here all are in doubt."""
+    verdicts[:] = Verdict.DOUBTFUL
 
 
 def render(

@@ -61,7 +61,10 @@ def find_format(path: Path, name: str | None = None) -> Format:
                 Message(f"{path} could be {names}. Choose one with ", keyword("format"), ".")
             )
     if is_dataset(path):
-        raise DataError(f"{path} is MindRecord already. `mindrecord reshard` rewrites a dataset.")
+        raise DataError(
+            f"{path} is MindRecord already. `mindrecord reshard` rewrites a dataset, `filter` "
+            "copies one, and `merge` joins several."
+        )
     if path.is_dir() and (packed := list(filter(is_archive_name, entries(path)[1]))):
         raise DataError(
             f"{path} is in no known format, but has archives in it: {a_few(packed)}. "

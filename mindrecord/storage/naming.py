@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from mindrecord.errors import ParamValueError
+from mindrecord.errors import ParamValueError, UsageError
 
 SUFFIX = ".mindrecord"
+#: The split of rows that come with no name for one.
+UNNAMED_SPLIT = "data"
+_MAX_NAME_BYTES = 200  # A file's name has 255 at most, and ours add suffixes.
 _FORBIDDEN = "\\/:*?\"<>|`&';"
 
 
@@ -20,6 +23,18 @@ def check_name(name: str) -> str:
         raise ParamValueError(
             f"{name!r} cannot name a dataset: MindSpore allows none of {_FORBIDDEN} "
             "and no space at either end."
+        )
+    return name
+
+
+def check_split_name(key: object) -> str:
+    """It becomes the name of a file, which must be visible and lead back to the split."""
+    name = key if isinstance(key, str) else ""
+    check_name(name + SUFFIX)
+    if not 0 < len(name.encode()) <= _MAX_NAME_BYTES or name.startswith(".") or SUFFIX in name:
+        raise UsageError(
+            f"{key!r} cannot name a split. A name is text of 1 to {_MAX_NAME_BYTES} bytes, without "
+            f"a dot at its start or {SUFFIX} in it."
         )
     return name
 

@@ -8,11 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import mindrecord
-from mindrecord.converters.mapping import Mapped
 from mindrecord.converters.writing import write_datasets
 from mindrecord.format.metadata import Metadata, TokenizerRecord
-from mindrecord.storage.reader import rows_of
-from mindrecord.storage.shards.source import StoredSource
+from mindrecord.storage.mapped import Mapped
+from mindrecord.storage.reader import stored_source
 
 
 @pytest.mark.parametrize(
@@ -98,10 +97,10 @@ def test_an_arrow_file_with_a_dictionary_of_views(tmp_path):
 
 def test_a_reader_keeps_its_tokenizer(tmp_path):
     mindrecord.convert(pa.table({"ids": [[1, 2]]}), tmp_path / "in")
-    source = StoredSource(*rows_of(mindrecord.open(tmp_path / "in")))
+    source = stored_source(tmp_path / "in")
     record = TokenizerRecord(field="ids", name="t", digest="0", vocabulary_size=3)
     tagged = Mapped(source, source.schema, dict, metadata=Metadata(tokenizer=record))
     write_datasets(tmp_path / "tagged", {"data.mindrecord": tagged})
     mindrecord.convert(mindrecord.open(tmp_path / "tagged"), tmp_path / "out")
-    shards, _ = rows_of(mindrecord.open(tmp_path / "out"))
+    shards = stored_source(tmp_path / "out").shards
     assert shards.blueprint.metadata.tokenizer == record

@@ -5,11 +5,11 @@ import pytest
 
 import mindrecord
 from mindrecord.converters.casting import with_schema
-from mindrecord.converters.mapping import Mapped
 from mindrecord.converters.schema_file import load_schema
 from mindrecord.errors import DataError, MindRecordWarning, UsageError
 from mindrecord.format.batch import objects
 from mindrecord.format.schema import Schema
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.opening import open_shards
 from tests.converters.samples import Numbers, column, image_folder
 from tests.helpers import plain, snapshot

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import mindrecord
-from mindrecord.converters.mapping import Mapped
 from mindrecord.converters.png import encode_png
 from mindrecord.converters.writing import write_datasets
 from mindrecord.errors import DataError, UsageError
 from mindrecord.format.values import Misfit
+from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.opening import open_shards
 from mindrecord.storage.source import ignore
 from tests.converters.samples import Numbers, Stream, column, decoded, pixels

@@ -32,7 +32,7 @@ from mindrecord.storage.encryption import set_enc_key
 from mindrecord.storage.opening import open_shards
 from mindrecord.storage.shards.query import matching_rows
 from mindrecord.storage.shards.salvage import open_intact
-from mindrecord.storage.upkeep.repair import repair, rescue
+from mindrecord.storage.upkeep.repair import repair
 from mindrecord.storage.upkeep.verify import verify
 from tests.fuzz.sanitized import HeapFile, load_kernel
 from tests.helpers import FIXTURES, make_rows, plain, write, write_shards
@@ -147,7 +147,7 @@ def check(victim, folder, exact):
         assert lossy or intact == victim.rows, "rows are gone, and verify does not say so"
     try:
         if lossy:
-            rescue(folder, folder := folder / "saved")
+            repair(folder, to=(folder := folder / "saved"))
         else:
             repair(folder)
         assert not any(report.problems for report in verify(folder).values()), "not mended"

@@ -3,16 +3,17 @@
 On any bytes, each routine must stay inside its buffers and agree with its twin.
 """
 
+import io
 import sys
 from contextlib import suppress
 
 import atheris
 import numpy as np
-from PIL import _imaging
+from PIL import Image, _imaging
 
 from mindrecord.format.rowtable import PLACES
 from mindrecord.kernel import plans, twin
-from mindrecord.kernel.fault import BadRecord
+from mindrecord.kernel.fault import BadRecord, Verdict
 from tests.dataset.operators.checks import encode, noise
 from tests.fuzz.sanitized import load_kernel, on_heap
 
@@ -155,6 +156,9 @@ def check_jpeg(compiled, option, data):
     compiled.jpeg_sizes(files, sizes)
     if len(data) < 10 or not 0 < sizes.prod() < 2**16:
         return
+    compiled.judge_jpegs(files, verdict := np.zeros(1, np.int64))
+    if verdict == Verdict.SOUND:  # Then the audit asks no further, so Pillow must take it.
+        Image.open(io.BytesIO(file)).load()
     plan = any_plan(option, data, plans.JPEG_FILE, sizes[0].tolist())
     ours, wanted = (on_heap(bytes(3 * int(plan[0, plans.WINDOW][2:].prod()))) for _ in range(2))
     with suppress(BadRecord):

@@ -7,13 +7,13 @@ from itertools import chain
 from operator import or_
 
 from mindrecord import _arguments as check
-from mindrecord.errors import UsageError
+from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Ints
 from mindrecord.format.permutation import derive_key, scramble
 from mindrecord.pipeline.chunks import Chunk, Cursor
 from mindrecord.pipeline.descriptions import Description, describe
 from mindrecord.pipeline.executor.task import Pieces, Span, Task
-from mindrecord.pipeline.stage import Pass, Stage
+from mindrecord.pipeline.stage import Classes, Pass, Stage
 
 
 class Concat(Stage):
@@ -24,6 +24,10 @@ class Concat(Stage):
         parts = (source.inputs if isinstance(source, Concat) else [source] for source in sources)
         super().__init__(*chain.from_iterable(parts))
         check_alike("concat", sources)
+
+    @property
+    def classes(self) -> Classes:
+        return common_classes(self.inputs)
 
     @property
     def same_values_each_epoch(self) -> bool:
@@ -92,6 +96,30 @@ def check_alike(verb: str, sources: Sequence[Stage]) -> None:
             f"Cannot {verb} datasets that different tokenizers made: {one} and {other}. The same "
             "id would mean different tokens."
         )
+    named = [source.classes for source in sources if source.classes]
+    longest = max(named, key=len, default=())
+    if clash := next(filter(None, (_disagreement(longest, own) for own in named)), None):
+        warn(
+            f"The datasets to {verb} disagree on their classes: {clash}. Their labels are left as "
+            "they are. `mindrecord merge` matches classes by name."
+        )
+
+
+def common_classes(sources: Sequence[Stage]) -> Classes:
+    """The first's, or a longer list that starts with them, as a split has after an append."""
+    first = list(sources[0].classes)
+    longer = (own for source in sources if (own := list(source.classes))[: len(first)] == first)
+    return max(longer, key=len) if first else ()
+
+
+def _disagreement(one: Classes, two: Classes) -> str | None:
+    names, numbers = {number: name for name, number in one}, dict(one)
+    for name, number in two:
+        if number in names and names[number] != name:
+            return f"{number} is {names[number]!r} in one, and {name!r} in another"
+        if number not in names and name in numbers:
+            return f"{name!r} is {numbers[name]} in one, and {number} in another"
+    return None
 
 
 def drawing_apart(span: Span, number: int) -> Span:

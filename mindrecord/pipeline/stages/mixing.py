@@ -12,8 +12,8 @@ from mindrecord.pipeline.descriptions import Description, describe
 from mindrecord.pipeline.executor.task import Span, Task
 from mindrecord.pipeline.proportions import Turns
 from mindrecord.pipeline.spans import interleaved, join
-from mindrecord.pipeline.stage import Pass, Stage
-from mindrecord.pipeline.stages.combining import check_alike, drawing_apart
+from mindrecord.pipeline.stage import Classes, Pass, Stage
+from mindrecord.pipeline.stages.combining import check_alike, common_classes, drawing_apart
 from mindrecord.pipeline.stages.sampling import ranks_of
 
 
@@ -29,6 +29,10 @@ class Mix(Stage):
                 "rows. Mix whole datasets, and then call shard(num_shards, shard_id)."
             )
         self._weights, self._rows, self._turns = tuple(weights), rows, Turns(weights)
+
+    @property
+    def classes(self) -> Classes:
+        return common_classes(self.inputs)
 
     @property
     def endless(self) -> bool:

@@ -16,10 +16,9 @@ from mindrecord.sources import missing
 from mindrecord.sources.folders import is_audio
 from mindrecord.sources.images.signatures import is_surely_no_image
 from mindrecord.sources.pointers import POINTER_CAUSE, POINTER_START
+from mindrecord.storage.shards.labels import NO_LABEL
 from mindrecord.storage.source import RandomAccessSource
 
-#: The label of an image that has none.
-NO_LABEL = -1
 LABEL = Field("label", "int32")
 LABELS = Field("labels", "int32", (-1,))
 MAX_FILE_BYTES = PAGE_SIZES[-1]

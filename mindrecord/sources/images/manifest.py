@@ -29,13 +29,13 @@ from mindrecord.sources.images.fit import FitCheck
 from mindrecord.sources.images.image_files import (
     LABEL,
     LABELS,
-    NO_LABEL,
     ImageFiles,
     Paths,
     report_unlabelled,
 )
 from mindrecord.sources.images.members import ambiguous
 from mindrecord.sources.splits import split_word
+from mindrecord.storage.shards.labels import NO_LABEL
 from mindrecord.storage.source import OnError, fail
 
 #: The task of each type of annotation, which is written with or without ``modelarts/`` before it.

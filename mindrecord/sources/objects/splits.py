@@ -12,18 +12,17 @@ from mindrecord.sources.format import Format
 from mindrecord.sources.formats import open_source
 from mindrecord.sources.objects.hugging_face import DatasetTable, is_dataset
 from mindrecord.sources.objects.libraries import is_instance
-from mindrecord.sources.objects.readers import reader_source
 from mindrecord.sources.objects.streams import SpooledStream, is_stream
 from mindrecord.sources.tables.options import COLUMNS
 from mindrecord.sources.tables.source import Constants, TableFile, Tables
-from mindrecord.storage.naming import SUFFIX, check_name
-from mindrecord.storage.reader import Reader
+from mindrecord.storage.naming import UNNAMED_SPLIT, check_split_name
+from mindrecord.storage.reader import Reader, stored_source
 from mindrecord.storage.scratch import scratch_folder
 from mindrecord.storage.shards.discovery import choose_split
+from mindrecord.storage.shards.source import SomeFields
 from mindrecord.storage.source import OnError, Source, fail
 
 _FORMAT = "arrow"
-_MAX_NAME_BYTES = 200  # A file's name has 255 at most, and ours add suffixes.
 
 
 @contextmanager
@@ -74,7 +73,9 @@ def _open(
         is_in_dict = _name_of(table) != name
         own_name = _name_of(table, split) if is_in_dict else name
         if isinstance(table, Reader):
-            sources[split] = reader_source(table, columns)
+            rows = stored_source(table).with_every_digit()
+            names = rows.blueprint.stored_names(columns or ())
+            sources[split] = SomeFields(rows, names) if names else rows
         elif is_dataset(table):
             tables[split] = {DatasetTable(own_name, table, columns): {}}
         else:
@@ -101,7 +102,7 @@ def _by_split(source: object) -> dict[str, Any]:
                 "__arrow_c_stream__ such as a DataFrame, a Hugging Face Dataset, or a dict of "
                 "such objects by split."
             )
-        return {"data": source}
+        return {UNNAMED_SPLIT: source}
     if not source:
         raise UsageError(f"{_name_of(source)} has no splits.")
     splits = {}
@@ -123,13 +124,5 @@ def _is_table(source: object) -> bool:
 
 
 def _split_name(key: object) -> str:
-    """It becomes the name of a file, which must be visible and lead back to the split."""
     is_text = isinstance(key, str) or is_instance(key, "datasets", "NamedSplit")
-    name = str(key).lower() if is_text else ""
-    check_name(name + SUFFIX)
-    if not 0 < len(name.encode()) <= _MAX_NAME_BYTES or name.startswith(".") or SUFFIX in name:
-        raise UsageError(
-            f"{key!r} cannot name a split. A name is text of 1 to {_MAX_NAME_BYTES} bytes, without "
-            f"a dot at its start or {SUFFIX} in it."
-        )
-    return name
+    return check_split_name(str(key).lower() if is_text else key)

@@ -1,6 +1,6 @@
 """The one write loop: a source's rows to shards that are not yet published.
 
-``convert``, Ray, ``Dataset.save``, ``merge``, ``reshard``, ``rescue`` and the spool all use it.
+``convert``, Ray, ``Dataset.save``, the spool and all of ``upkeep`` use it.
 """
 
 from bisect import bisect_right
@@ -18,6 +18,7 @@ from mindrecord.format.header import PAGE_SIZES, Blueprint
 from mindrecord.format.pages import provisional
 from mindrecord.storage.commit.division import DEFAULT_SHARD_SIZE, check_row_count
 from mindrecord.storage.commit.draft import Draft
+from mindrecord.storage.joining.joined import Joined
 from mindrecord.storage.shards.shard import Shard
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.source import (
@@ -114,8 +115,13 @@ def blueprint_of(source: Source) -> Blueprint:
 
 def _record_scanner(source: Source, blueprint: Blueprint) -> _ScanRecords:
     """Stored records are copied as they are, unless the format's version changes their bytes."""
-    if isinstance(source, StoredSource) and source.shards.blueprint.version == blueprint.version:
-        return source.scan_records
+    if isinstance(source, Joined):
+        scanners = [_record_scanner(each, blueprint) for each in source.sources]
+        return lambda partition, on_error: scanners[partition.file](partition, on_error)
+    if isinstance(source, StoredSource):
+        if source.blueprint.version == blueprint.version:
+            return source.scan_records
+        source = source.with_every_digit()
     return partial(scan_through, Encoder(blueprint, PAGE_SIZES[-1]).encode, source)
 
 

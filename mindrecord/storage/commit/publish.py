@@ -33,7 +33,7 @@ from mindrecord.storage.shards.discovery import (
     lone_indexes,
 )
 from mindrecord.storage.shards.shard import Shard
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.shardset import ShardSet, fingerprint_of
 
 _PAGE_LIST_BYTES = 2**14  # Ample for the few dozen pages of a small shard.
 
@@ -247,7 +247,7 @@ def _linked_headers(
     shards: Sequence[Shard], names: Sequence[str], blueprint: Blueprint
 ) -> list[Header]:
     # The id follows from the content, so the same input gives the same bytes.
-    dataset_id = ShardSet(shards).fingerprint
+    dataset_id = fingerprint_of(shards)
     return [
         replace(
             shard.header,

@@ -1,27 +1,28 @@
 """``mindrecord.create`` and ``mindrecord.append``."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mindrecord import _arguments
-from mindrecord.errors import DataError, RowError
+from mindrecord.errors import DataError, RowError, warn
 from mindrecord.format.encoding import Encoder, Records
-from mindrecord.format.header import MAX_SHARDS, PAGE_SIZES, Blueprint
-from mindrecord.format.index import index_path
+from mindrecord.format.header import PAGE_SIZES, Blueprint
 from mindrecord.format.metadata import Metadata
+from mindrecord.format.missing import column_of, without_missing
 from mindrecord.format.pages import provisional
 from mindrecord.format.schema import Schema
-from mindrecord.format.values import Misfit
+from mindrecord.format.values import Misfit, check_column
+from mindrecord.storage.commit.appending import is_last_full, link_appended
 from mindrecord.storage.commit.destination import checked_destination, lock_dataset
 from mindrecord.storage.commit.division import DEFAULT_SHARD_SIZE, check_division
 from mindrecord.storage.commit.draft import Draft
 from mindrecord.storage.commit.guard import WriterGuard
-from mindrecord.storage.commit.publish import check_absent, largest_entry, link, publish
+from mindrecord.storage.commit.publish import check_absent, publish
 from mindrecord.storage.commit.transaction import Transaction
-from mindrecord.storage.naming import dataset_name
 from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.shards.labels import Labels
 from mindrecord.storage.shards.long_text import long_text_fields
 from mindrecord.storage.shards.shard import Shard
 from mindrecord.storage.shards.shardset import ShardSet
@@ -29,7 +30,6 @@ from mindrecord.storage.urls import check_local
 
 _HELD_BYTES = 2**22
 _HELD_ROWS = 2**13
-_COPIED_BYTES = 2**22
 
 
 def create(
@@ -88,23 +88,28 @@ def append(
 ) -> "Writer":
     """Add rows to the end of a dataset, which stays as it is until the writer commits.
 
-    ``path`` is any of its shards, or its folder. A small last shard is rewritten. After a larger
-    one, the rows start a new shard, so that an append costs no more as the dataset grows.
+    A small last shard is rewritten. After a larger one, the rows start a new shard, so that an
+    append costs no more as the dataset grows.
+
+    A label outside the dataset's classes is stored, with a warning. -1 means unlabelled.
+
+    Args:
+        path: Any of its shards, or its folder.
+        split: Which dataset of a folder. A sole one needs no name.
+        shard_size: The bytes of records after which a new shard starts.
+
+    Example:
+        >>> with mindrecord.append("out", split="train") as out:
+        ...     out.write(mindrecord.open("out", split="val")[0])
     """
     check_division(None, shard_size)
     check_local(path)
     transaction, old = lock_dataset(Path(path), split)
 
-    def stage(shards: list[Shard]) -> None:
-        names = _continued_names(old, len(shards))
-        sizes = _sizes_to_keep(old, shards)
-        # Our own pages are larger than the rows need only if the user has asked for that.
-        least = old[0].header.blueprint.page_size if old[0].header.extras else 0
-        link(transaction, shards, names, fit=True, settled=sizes, least_page_size=least)
-
     blueprint = provisional(old[0].header.blueprint)
-    draft = Draft(transaction.new_path, blueprint, old, is_last_full=_is_last_full(old))
-    return Writer(Path(path), transaction, draft, shard_size, stage)
+    draft = Draft(transaction.new_path, blueprint, old, is_last_full=is_last_full(old))
+    stage = partial(link_appended, transaction, old)
+    return Writer(Path(path), transaction, draft, shard_size, stage, blueprint.metadata.classes)
 
 
 class Writer:
@@ -121,7 +126,9 @@ class Writer:
         draft: Draft,
         shard_size: int,
         stage: Callable[[list[Shard]], None],
+        labelled: Iterable[str] = (),
     ) -> None:
+        """A label outside the classes gets a warning, if its field is one of the ``labelled``."""
         self._path = path
         self._guard = WriterGuard(path)
         self._guard.claim()
@@ -135,6 +142,9 @@ class Writer:
         self._held: list[tuple[bytes, ...]] = []
         self._held_bytes = 0
         self._failed = False
+        self._watched = [
+            Labels.of(draft.blueprint, name) for name in labelled if name in self.schema
+        ]
 
     def __enter__(self) -> "Writer":
         return self
@@ -163,6 +173,8 @@ class Writer:
                     self._encoder.checked(Records.of(raw, blobs))
             except Misfit as misfit:
                 raise self._row_error(misfit) from None
+            if self._watched:
+                self._check_labels({name: (value,) for name, value in row.items()})
             self._held.append(parts)
             self._held_bytes += size
             self._rows += 1
@@ -182,6 +194,7 @@ class Writer:
                 records = self._encoder.encode(columns)
             except Misfit as misfit:
                 raise self._row_error(misfit) from None
+            self._check_labels(columns)
             self._flush()
             self._add(records)
             self._rows += len(records)
@@ -232,49 +245,20 @@ class Writer:
             ]
             raise self._row_error(Misfit(0, "; ".join(problems)))
 
+    def _check_labels(self, columns: Mapping[str, Any]) -> None:
+        """Warns once for each field. The rows are known to fit their types."""
+        for labels in self._watched[:]:
+            field = labels.field
+            checked = check_column(field, columns[field.name])
+            if all(type(value) is int and 0 <= value < len(labels.names) for value in checked):
+                continue
+            positions, values = labels.strays(without_missing(column_of(checked, field), field)[0])
+            if len(values):
+                self._watched.remove(labels)
+                warn(f"{self._path}, row {self._rows + positions[0]}: {labels.stray(values[0])}.")
+
     def _row_error(self, misfit: Misfit) -> RowError:
         return RowError(f"{self._path}, row {self._rows + misfit.position}: {misfit.cause}.")
-
-
-def _is_last_full(old: Sequence[Shard]) -> bool:
-    """Whether a new shard spares much copying. The bar rises, so that the shards do not run out."""
-    last = old[-1]
-    is_large = last.header.stored_bytes > _COPIED_BYTES * (1 + len(old) // 16)
-    # MindSpore's files, and encrypted ones, are rewritten anyway.
-    return is_large and bool(last.header.extras) and not last.secrets and _has_next_name(old)
-
-
-def _has_next_name(old: Sequence[Shard]) -> bool:
-    """Not if it is taken, or may be meant for another dataset, as ``day11`` is after ``day1``."""
-    if len(old) >= MAX_SHARDS or dataset_name([shard.name for shard in old])[-1].isdigit():
-        return False
-    (path,) = _next_paths(old, len(old) + 1)
-    return not (os.path.lexists(path) or os.path.lexists(index_path(path)))
-
-
-def _sizes_to_keep(old: Sequence[Shard], shards: Sequence[Shard]) -> dict[str, int]:
-    """All shards have one page size, so the larger part of the rows decides, and is not copied."""
-    kept = [shard for shard in shards if shard in old]
-    new = [shard for shard in shards if shard not in old]
-    sizes = old[0].header.blueprint
-    kept_bytes, new_bytes = (sum(s.header.stored_bytes for s in some) for some in (kept, new))
-    if new_bytes >= kept_bytes or largest_entry(new) > sizes.page_size:
-        return {}
-    return {"header_size": sizes.header_size, "page_size": sizes.page_size}
-
-
-def _continued_names(old: Sequence[Shard], total: int) -> list[str]:
-    """Old shards keep their names, so that lists of them stay valid. New ones count on."""
-    new = _next_paths(old, total)
-    if taken := next(filter(Path.exists, new), None):
-        raise DataError(f"{taken} is in the way of the next shard.")
-    return [shard.name for shard in old] + [path.name for path in new]
-
-
-def _next_paths(old: Sequence[Shard], total: int) -> list[Path]:
-    stem = dataset_name([shard.name for shard in old])
-    width = len(old[0].name) - len(stem)
-    return [old[0].path.with_name(f"{stem}{number:0{width}}") for number in range(len(old), total)]
 
 
 def _class_names(names: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mindrecord.errors import DataError, UsageError, warn
-from mindrecord.format.batch import Array, Batch, Ints, objects, row_numbers
+from mindrecord.format.batch import Array, Batch, objects
 from mindrecord.format.header import Blueprint
 from mindrecord.format.missing import flags_of, missing_rows, without_missing
 from mindrecord.format.schema import Field
@@ -22,47 +22,35 @@ from mindrecord.storage.shards.arrow_types import (
     declaring,
     from_json,
     innermost,
+    leaves,
     plain_type,
     recorded,
     unwrapped,
+    with_leaves,
 )
 from mindrecord.storage.shards.arrow_values import cast, permuted
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.source import StoredSource
 
-_CHOSEN_BYTES = 2**22
 _MISFITS = (pa.ArrowException, ValueError, TypeError, OverflowError)
 
 Pair = tuple[pa.Field, Column]
 
 
-def to_arrow(
-    shards: ShardSet, columns: Iterable[str] | None = None, rows: Iterable[int] | None = None
-) -> pa.RecordBatchReader:
-    """Stream all rows, or those at ``rows``. Columns go by their original or stored names."""
-    chosen = None if rows is None else row_numbers(rows, len(shards))
-    return fitting_view(shards, columns, chosen).stream(shards, chosen)
+def to_arrow(source: StoredSource, columns: Iterable[str] | None = None) -> pa.RecordBatchReader:
+    """Columns go by their original or stored names."""
+    return fitting_view(source, columns).stream(source)
 
 
-def fitting_view(
-    shards: ShardSet, columns: Iterable[str] | None = None, rows: Ints | None = None
-) -> "ArrowView":
+def fitting_view(source: StoredSource, columns: Iterable[str] | None = None) -> "ArrowView":
     """A view whose types hold these rows.
 
     A ``json`` field takes any value, so appended rows may have outgrown the type of its original
     column. A stream cannot change its types midway, so such fields are read once beforehand.
     """
     names = columns if columns is None or isinstance(columns, str) else list(columns)
-    view = ArrowView(shards.blueprint, names)
-    outgrown = view.outgrown(shards, rows)
-    return ArrowView(shards.blueprint, names, outgrown) if outgrown else view
-
-
-def _runs(shards: ShardSet, rows: Ints | None) -> Iterable[Ints]:
-    if rows is None:
-        return shards.runs()
-    stored = sum(shard.header.stored_bytes for shard in shards.shards)
-    step = max(1, _CHOSEN_BYTES * len(shards) // max(stored, 1))
-    return (rows[start : start + step] for start in range(0, len(rows), step))
+    view = ArrowView(source.blueprint, names)
+    outgrown = view.outgrown(source)
+    return ArrowView(source.blueprint, names, outgrown) if outgrown else view
 
 
 class ArrowView:
@@ -82,8 +70,9 @@ class ArrowView:
         self._fields = blueprint.value_fields
         self._warned: set[str] = set()
         original, stored = recorded(metadata)
+        texts = {name: Field(name, "json") for name in as_text}
         whole = [
-            (_with_text(field, column, as_text), column)
+            (with_leaves(field, column, texts), column)
             for field, column in zip(original, stored, strict=True)
             if all(name in self._fields and name not in metadata.pixels for name in column.fields())
         ]
@@ -111,20 +100,20 @@ class ArrowView:
         self.schema = pa.schema(columns, notes or None)
         self.needs = self._needs(self._columns)
 
-    def stream(self, shards: ShardSet, rows: Ints | None = None) -> pa.RecordBatchReader:
-        batches = (self.restore(shards.read(run, self.needs)) for run in _runs(shards, rows))
+    def stream(self, source: StoredSource) -> pa.RecordBatchReader:
+        batches = (self.restore(source.read(run, self.needs)) for run in source.runs())
         return pa.RecordBatchReader.from_batches(self.schema, batches)
 
-    def outgrown(self, shards: ShardSet, rows: Ints | None) -> set[str]:
+    def outgrown(self, source: StoredSource) -> set[str]:
         """The ``json`` fields with a value that their type in ``schema`` cannot hold."""
         found = set()
-        for field, column in _leaves(self.schema, self._columns):
+        for field, column in leaves(self.schema, self._columns):
             if self._fields[column.field].type == "json" and pa.types.is_nested(
                 unwrapped(field.type)
             ):
                 needs = self._needs([column])
-                for run in _runs(shards, rows):
-                    batch = shards.read(run, needs)
+                for run in source.runs():
+                    batch = source.read(run, needs)
                     try:
                         self._column(batch, column, field.type)
                     except _MISFITS:
@@ -202,24 +191,6 @@ class ArrowView:
         if is_typed_json and not cast(restored, values.type).equals(values):
             raise ValueError("it would be rounded")  # The cast to float16 does not check.
         return restored
-
-
-def _leaves(fields: Iterable[pa.Field], columns: Iterable[Column]) -> Iterator[Pair]:
-    """The columns and the members of structs that have a field each."""
-    for field, column in zip(fields, columns, strict=True):
-        if column.members:
-            yield from _leaves(unwrapped(field.type), column.members)
-        else:
-            yield field, column
-
-
-def _with_text(field: pa.Field, column: Column, as_text: Collection[str]) -> pa.Field:
-    if not any(name in as_text for name in column.fields()):
-        return field
-    if not column.members:
-        return arrow_field(field.name, Field(column.field, "json"))
-    pairs = zip(unwrapped(field.type), column.members, strict=True)
-    return field.with_type(pa.struct([_with_text(*pair, as_text) for pair in pairs]))
 
 
 def _chosen(names: Iterable[str], known: Mapping[str, Pair]) -> list[Pair]:

@@ -3,7 +3,7 @@
 import reprlib
 from array import array
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -75,6 +75,27 @@ def recorded(metadata: Metadata) -> tuple[pa.Schema, tuple[Column, ...]]:
     except (ValueError, OSError, pa.ArrowException) as error:
         raise DataError(f"The record of the original columns cannot be read: {error}.") from None
     return schema, record.columns
+
+
+def leaves(
+    fields: Iterable[pa.Field], columns: Iterable[Column]
+) -> Iterator[tuple[pa.Field, Column]]:
+    """The columns and the members of structs that have a field each."""
+    for field, column in zip(fields, columns, strict=True):
+        if column.members:
+            yield from leaves(unwrapped(field.type), column.members)
+        else:
+            yield field, column
+
+
+def with_leaves(field: pa.Field, column: Column, changed: Mapping[str, Field]) -> pa.Field:
+    """``field`` with the plain types of the ``changed`` fields, in place of their original ones."""
+    if not any(name in changed for name in column.fields()):
+        return field
+    if not column.members:
+        return arrow_field(field.name, changed[column.field])
+    pairs = zip(unwrapped(field.type), column.members, strict=True)
+    return field.with_type(pa.struct([with_leaves(*pair, changed) for pair in pairs]))
 
 
 def arrow_field(name: str, field: Field) -> pa.Field:

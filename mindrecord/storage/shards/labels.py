@@ -1,6 +1,6 @@
 """How a field says which classes a row has, and whether a row has a value at all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +8,17 @@ from typing import Any
 import numpy as np
 
 from mindrecord.format.batch import Array, Ints
+from mindrecord.format.decoding import Form
 from mindrecord.format.header import Blueprint
 from mindrecord.format.label_names import Use, label_names
+from mindrecord.format.missing import flags_of, where_present
 from mindrecord.format.schema import Field
+from mindrecord.storage.shards.source import StoredSource
+
+#: The label of a row that has none.
+NO_LABEL = -1
+#: By custom, a border or another part of a mask that has no class.
+MASK_VOID = 255
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,20 @@ class Labels:
             return np.arange(len(column)), column.ravel()
         sizes = [cell.size for cell in column]
         return np.arange(len(column)).repeat(sizes), np.concatenate(list(column), axis=None)
+
+    def strays(self, column: Array) -> tuple[Ints, Array]:
+        """As ``pairs``, for the labels that are outside the classes. No value may be missing."""
+        if not self.names or not self.field.is_integer or self.is_flags:
+            return np.empty(0, np.int64), np.empty(0, np.int64)
+        positions, values = self.pairs(column)
+        is_stray = (values < NO_LABEL) | (values >= len(self.names))
+        if len(self.field.shape or ()) > 1:
+            is_stray &= values != MASK_VOID
+        return positions[is_stray], values[is_stray]
+
+    def stray(self, value: int) -> str:
+        """What is wrong with one of the ``strays``."""
+        return f"{self.field.name!r} is {value}, but its classes are 0 to {len(self.names) - 1}"
 
     def name(self, value: Any) -> str:
         """What to call a value. Classes that share a name are told apart by number."""
@@ -65,3 +87,12 @@ def class_fields(blueprint: Blueprint) -> list[str]:
     fields = [field.name for field in blueprint.schema.fields.values() if can_be_classes(field)]
     named = [name for name in fields if name in blueprint.metadata.classes]
     return named or [name for name in fields if name.lower() in label_names(Use.BALANCE)]
+
+
+def present_values(source: StoredSource, name: str) -> Iterator[tuple[Ints, Array]]:
+    """A field in runs: the numbers of the rows that have a value, and those values."""
+    flag = flags_of(source.schema, source.metadata).get(name)
+    for rows in source.runs([name]):
+        batch = source.read(rows, [name, flag] if flag else [name], Form.WIDE)
+        column, present = where_present(batch, source.schema.fields[name], flag)
+        yield rows[present], column[present]

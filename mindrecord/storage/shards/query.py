@@ -1,7 +1,7 @@
 """Finds the rows in which fields have given values."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from mindrecord.errors import UsageError, warn
-from mindrecord.format.batch import Array, Batch, Ints
+from mindrecord.format.batch import Array, Batch, Ints, to_rows
+from mindrecord.format.decoding import Form
 from mindrecord.format.header import Blueprint
 from mindrecord.format.index import checked_index_fault, index_path, query
 from mindrecord.format.missing import column_of, filler, flags_of, without_missing
@@ -19,8 +20,28 @@ from mindrecord.format.values import Misfit, check_column, without_bfloat16
 from mindrecord.storage.shards.labels import Labels
 from mindrecord.storage.shards.shard import Shard
 from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.source import StoredSource
 
 _RUN_ROWS = 2**14
+
+
+def matches(source: StoredSource, conditions: Mapping[str, Any]) -> Array:
+    """Whether each row is one of the ``matching_rows``."""
+    found = np.zeros(len(source.shards), bool)
+    for rows in matching_runs(source.shards, conditions):
+        found[rows] = True
+    return found if source.rows is None else found[source.rows]
+
+
+def passes(
+    source: StoredSource, predicate: Callable[[dict[str, Any]], object], names: Sequence[str]
+) -> Array:
+    """What a user's function says of each row, given its fields ``names``."""
+    found = np.empty(len(source), bool)
+    for run in source.runs(names):
+        rows = to_rows(source.read(run, names, Form.WIDE), len(run))
+        found[run] = [bool(predicate(row)) for row in rows]
+    return found
 
 
 def matching_rows(shards: ShardSet, conditions: Mapping[str, Any]) -> Ints:
@@ -36,8 +57,8 @@ def matching_runs(shards: ShardSet, conditions: Mapping[str, Any]) -> Iterator[I
     """As ``matching_rows``, but a shard at a time, for callers that may stop early."""
     blueprint = shards.blueprint
     checked = [
-        _condition(blueprint, name, conditions[name])
-        for name in blueprint.schema.select(conditions)
+        _condition(blueprint, blueprint.stored_names([name])[0], wanted)
+        for name, wanted in conditions.items()
     ]
     indexed = [c for c in checked if c.suits_index and c.name in blueprint.index_fields]
     others = [c for c in checked if c.flag or c not in indexed]

@@ -12,7 +12,7 @@ from mindrecord.errors import DamageError, DataError, warn
 from mindrecord.format.batch import Array, Ints, runs
 from mindrecord.format.header import PREFIX, BadHeader, Header, digest, json_length, parse_header
 from mindrecord.format.index import index_fault, index_path, read_sizes
-from mindrecord.format.rowtable import find_places, table_dtype
+from mindrecord.format.rowtable import find_places, record_sizes, table_dtype
 from mindrecord.kernel.fault import BadRecord
 from mindrecord.storage.encryption import DecryptedFile, Secrets, is_encrypted
 from mindrecord.storage.system import MappedFile
@@ -117,8 +117,7 @@ class Shard:
     def runs(self, blobs: bool = True) -> Iterator[Ints]:
         """All row ids, a few megabytes at a time. Memory stays flat over the pass."""
         for start in range(0, len(self), _RUN_ROWS):
-            places = self.table[start : start + _RUN_ROWS]
-            sizes = places["raw_size"].astype(np.int64) + (places["blob_size"] if blobs else 0)
+            sizes = record_sizes(self.table[start : start + _RUN_ROWS], blobs)
             for run in runs(sizes, _RUN_BYTES):
                 yield np.arange(start + run.start, start + run.stop)
                 self.file.release_pages()

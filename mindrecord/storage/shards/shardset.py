@@ -11,6 +11,8 @@ from mindrecord.format.batch import Batch, Budget, Flat, Ints, row_numbers
 from mindrecord.format.decoding import Decoder, Form, Mapped
 from mindrecord.format.encoding import Records
 from mindrecord.format.header import digest
+from mindrecord.format.metadata import TokenizerRecord
+from mindrecord.format.rowtable import record_sizes
 from mindrecord.kernel.fault import BadRecord
 from mindrecord.storage import encryption
 from mindrecord.storage.shards.shard import Shard
@@ -47,8 +49,7 @@ class ShardSet:
 
     @cached_property
     def fingerprint(self) -> str:
-        parts = [repr(sorted(self.blueprint.schema.items()))]
-        return digest("".join(parts + [shard.fingerprint for shard in self.shards]).encode())
+        return fingerprint_of(self.shards)
 
     @property
     def is_ready(self) -> bool:
@@ -88,11 +89,21 @@ class ShardSet:
         except BadRecord as fault:
             raise self._damage(rows, fault) from None
 
-    def runs(self) -> Iterator[Ints]:
+    def runs(self, blobs: bool = True) -> Iterator[Ints]:
         """All row numbers in order, a few megabytes at a time."""
         for start, shard in zip(self.starts, self.shards, strict=False):
-            for rows in shard.runs():
+            for rows in shard.runs(blobs):
                 yield start + rows
+
+    def sizes(self, rows: Ints, blobs: bool = True) -> Ints:
+        """The bytes of each row's record."""
+        sizes, numbers = np.empty(len(rows), np.int64), self.shard_of(rows)
+        order = numbers.argsort(kind="stable")
+        for some in filter(len, np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)):
+            number = numbers[some[0]]
+            places = self.shards[number].table[rows[some] - self.starts[number]]
+            sizes[some] = record_sizes(places, blobs)
+        return sizes
 
     def shard_of(self, rows: Ints) -> Ints:
         return self.starts.searchsorted(rows, side="right") - 1
@@ -115,6 +126,11 @@ class ShardSet:
         return self.shards[number].damage(row, fault.cause)
 
 
+def fingerprint_of(shards: Sequence[Shard]) -> str:
+    schema = repr(sorted(shards[0].header.blueprint.schema.items()))
+    return digest("".join([schema, *(shard.fingerprint for shard in shards)]).encode())
+
+
 def _table(shard: Shard) -> memoryview:
     return shard.table.view(np.uint8).data
 
@@ -132,18 +148,33 @@ def check_alike(first: Shard, other: Shard) -> None:
     one, two = first.header.blueprint, other.header.blueprint
     if one is two:
         return
+    check_same_fields(first, other)
+    if _clash(one.metadata.classes, two.metadata.classes):
+        raise DataError(
+            f"{first.path} and {other.path} have different class names. `mindrecord merge` "
+            "matches them."
+        )
+    if one.metadata.tokenizer and two.metadata.tokenizer:
+        check_same_tokenizer(first.path, one.metadata.tokenizer, other.path, two.metadata.tokenizer)
+
+
+def check_same_fields(first: Shard, other: Shard) -> None:
+    one, two = first.header.blueprint, other.header.blueprint
     for what, differs in (
         ("schemas", one.schema != two.schema),
         ("format versions", one.version != two.version),
         ("pixel shapes", one.metadata.pixels != two.metadata.pixels),
-        ("class names", _clash(one.metadata.classes, two.metadata.classes)),
     ):
         if differs:
             raise DataError(f"{first.path} and {other.path} have different {what}.")
-    ours, theirs = one.metadata.tokenizer, two.metadata.tokenizer
-    if ours and theirs and ours.digest != theirs.digest:
+
+
+def check_same_tokenizer(
+    first: object, ours: TokenizerRecord, other: object, theirs: TokenizerRecord
+) -> None:
+    if ours.digest != theirs.digest:
         raise DataError(
-            f"{first.path} and {other.path} were made by different tokenizers, {ours.name} and "
+            f"{first} and {other} were made by different tokenizers, {ours.name} and "
             f"{theirs.name}, so their ids stand for different tokens."
         )
 

@@ -1,7 +1,7 @@
-"""Looks after the files of local datasets, for the commands of the same names.
+"""Looks after datasets, and derives new ones, for the commands and functions of the same names.
 
-The entry points are ``verify.verify``, ``repair.repair`` and ``repair.rescue``, and ``rename``,
-``merge`` and ``reshard`` in ``reshape``.
+The entry points are ``verify.verify``, ``repair.repair``, ``rename``, ``merge`` and ``reshard`` in
+``reshape``, and ``filter`` and ``split`` in ``derive``.
 
-It may import ``commit``, ``shards``, the base modules of ``storage`` and all below.
+It may import the rest of ``storage`` and all below.
 """

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mindrecord.errors import UsageError
+from mindrecord.errors import Message, UsageError, keyword
 from mindrecord.format.pages import provisional
 from mindrecord.storage.commit.destination import check_encryption_stays, folder_of, lock
 from mindrecord.storage.commit.publish import check_absent, link, publish, stage_copy
@@ -23,23 +23,51 @@ from mindrecord.storage.shards.salvage import SalvagedShard, intact_part, salvag
 from mindrecord.storage.shards.shard import Shard
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.source import Progress
-from mindrecord.storage.upkeep.reshape import copy_rows
+from mindrecord.storage.upkeep.copying import check_stays_secret, copy_rows
 from mindrecord.storage.upkeep.verify import Report, examine, layout_fault
 from mindrecord.storage.urls import check_local
 
 
 @dataclass(frozen=True)
 class Repair:
+    """What ``repair`` found and did."""
+
     #: Whether a write that had stopped in its last step was finished.
     finished_write: bool
     #: Whether the files of a write that had stopped earlier were deleted.
     removed_leftovers: bool
-    #: Each dataset as it was found. One with losses was left so; any other is now sound.
+    #: Each dataset as it was found. One with losses was left so; any other is now sound,
+    #: unless its rows were saved elsewhere.
     found: dict[str, Report]
 
 
-def repair(path: PathLike, split: str | None = None, *, progress: Progress | None = None) -> Repair:
-    """Finish an interrupted write, rebuild indexes, and add checksums. No row is ever dropped."""
+def repair(
+    path: PathLike,
+    split: str | None = None,
+    *,
+    to: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Repair:
+    """Finish an interrupted write, rebuild indexes, and add checksums.
+
+    No row is dropped in place: a dataset that has lost some is left as it is.
+
+    Args:
+        path: A shard or a folder.
+        split: Only this split of a folder.
+        to: A folder. The files stay as they are, and their intact rows are saved there.
+        overwrite: Whether to replace datasets in ``to``.
+        progress: Called with each number of rows done.
+
+    Example:
+        >>> mindrecord.repair("out").found["train"].has_losses
+        False
+    """
+    if to is not None:
+        return _rescue(path, to, split, overwrite, progress)
+    if overwrite:
+        raise UsageError(Message(keyword("overwrite", True), " goes with ", keyword("to"), "."))
     check_local(path)
     path = Path(path)
     folder = folder_of(path)
@@ -58,20 +86,15 @@ def repair(path: PathLike, split: str | None = None, *, progress: Progress | Non
     return Repair(finished, removed, found)
 
 
-def rescue(
-    path: PathLike,
-    dest: PathLike,
-    split: str | None = None,
-    *,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-) -> dict[str, Report]:
-    """Save the intact rows under the same names in the folder ``dest``. Returns what was found."""
+def _rescue(
+    path: PathLike, dest: PathLike, split: str | None, overwrite: bool, progress: Progress | None
+) -> Repair:
+    """Save the intact rows under the same names in the folder ``dest``."""
     check_local([path, dest])
     path, dest = Path(path), Path(dest)
     if dest.exists() and dest.samefile(folder_of(path)):
         raise UsageError(f"{dest} holds the damaged files. Save their rows to another folder.")
-    finish_interrupted(folder_of(path))
+    finished = finish_interrupted(folder_of(path))
     splits = {name: salvaged(found) for name, found in members_by_split(path, split).items()}
     names = {split: dataset_name([m.name for m in members]) for split, members in splits.items()}
     reports = {}
@@ -81,12 +104,12 @@ def rescue(
         for split, members in splits.items():
             report = reports[split] = examine(members, progress)
             if report.lost_shards < report.shards:
-                source, rows = intact_part(members)
-                blueprint = provisional(source.blueprint)
-                copies = copy_rows(transaction, StoredSource(source, rows), blueprint)
+                source = StoredSource(*intact_part(members))
+                check_stays_secret(transaction, [source])
+                copies = copy_rows(transaction, source, provisional(source.blueprint))
                 publish(transaction, names[split], copies, overwrite)
         transaction.commit()
-    return reports
+    return Repair(finished, False, reports)
 
 
 def _are_pieces(members: Members) -> bool:

@@ -1,18 +1,20 @@
-"""``mindrecord rename``, ``merge`` and ``reshard``. Records keep their bytes and their order."""
+"""``mindrecord rename``, ``merge`` and ``reshard``. Rows keep their order."""
 
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-from mindrecord.errors import DataError, Message, UsageError, keyword
+from mindrecord.errors import Message, UsageError, keyword
 from mindrecord.format.header import PAGE_SIZES, Blueprint
-from mindrecord.format.metadata import Metadata, common_tokenizer
 from mindrecord.format.pages import provisional
 from mindrecord.storage.commit.destination import check_encryption_stays, checked_destination, lock
-from mindrecord.storage.commit.division import DEFAULT_SHARD_SIZE, check_division, even_shares
-from mindrecord.storage.commit.loop import write_source
+from mindrecord.storage.commit.division import (
+    check_division,
+    check_row_count,
+    even_shares,
+)
 from mindrecord.storage.commit.publish import (
     check_absent,
     clear,
@@ -22,12 +24,17 @@ from mindrecord.storage.commit.publish import (
     publish,
 )
 from mindrecord.storage.commit.transaction import Transaction
+from mindrecord.storage.joining.classes import Part, renumbered
+from mindrecord.storage.joining.joined import Joined
+from mindrecord.storage.joining.metadata import joined_metadata
 from mindrecord.storage.naming import check_name, dataset_name, shard_names
+from mindrecord.storage.reader import Reader, stored_source
 from mindrecord.storage.shards.discovery import Location, PathLike, find_members, whole
 from mindrecord.storage.shards.shard import Shard
-from mindrecord.storage.shards.shardset import ShardSet
+from mindrecord.storage.shards.shardset import ShardSet, check_same_fields
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.source import Progress
+from mindrecord.storage.upkeep.copying import check_stays_secret, copy_rows
 from mindrecord.storage.urls import check_local
 
 #: Each new shard's file name, and its rows.
@@ -37,7 +44,14 @@ RowsByShard = dict[str, int]
 def rename(
     path: PathLike, name: PathLike, split: str | None = None, *, overwrite: bool = False
 ) -> RowsByShard:
-    """Give a dataset another name in its folder. Several shards get their numbers appended."""
+    """Give a dataset another name in its folder. Several shards get their numbers appended.
+
+    Returns:
+        The rows of each shard, by its new file name.
+
+    Example:
+        >>> mindrecord.rename("out/val.mindrecord", "dev.mindrecord")
+    """
     check_local([path, name])
     new = Path(name)
     with lock(Path(path), split, check_name(new.name)) as transaction:
@@ -56,7 +70,7 @@ def rename(
 
 
 def merge(
-    sources: Iterable[Location],
+    sources: Iterable[Location | Reader],
     dest: PathLike,
     split: str | None = None,
     *,
@@ -67,7 +81,22 @@ def merge(
 ) -> RowsByShard:
     """Write the rows of ``sources``, in that order, as the dataset ``dest``.
 
-    Each source is a shard, a list or a folder. ``split`` chooses in the folders.
+    Classes are matched by name: the first source keeps its numbers, and new classes follow.
+
+    Args:
+        sources: Each is a shard, a list of shards, a folder or a ``Reader``.
+        dest: The new data file. It may be one of the sources.
+        split: Which split of each folder.
+        shards: Exactly this many shards, with equal numbers of rows.
+        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        overwrite: Whether to replace an existing dataset.
+        progress: Called with each number of rows done.
+
+    Returns:
+        The rows of each new shard, by its file name.
+
+    Example:
+        >>> mindrecord.merge(["out/train.mindrecord", "out/val.mindrecord"], "all/all.mindrecord")
     """
     check_division(shards, shard_size)
     dest = checked_destination(dest)
@@ -75,12 +104,11 @@ def merge(
     with Transaction(dest.parent, [dest.name]) as transaction:
         if not overwrite:
             check_absent(dest.parent, dest.name)
-        source = _joined(sources, split)
-        blueprint = provisional(_merged(source.shards))
-        shares = even_shares(len(source), shards) if shards else ()
-        copies = copy_rows(
-            transaction, StoredSource(source), blueprint, shares, shard_size, progress
-        )
+        parts = _parts(sources, split)
+        check_stays_secret(transaction, parts)
+        source, blueprint = _joined(parts)
+        shares = even_shares(source.count(), shards) if shards else ()
+        copies = copy_rows(transaction, source, blueprint, shares, shard_size, progress)
         publish(transaction, dest.name, copies, overwrite)
         transaction.commit()
     return _written(shard_names(dest.name, len(copies)), copies)
@@ -99,6 +127,12 @@ def reshard(
 
     By default the ``page_size`` suits the data. If only that is given, each shard keeps its rows
     and its name.
+
+    Returns:
+        The rows of each new shard, by its file name.
+
+    Example:
+        >>> mindrecord.reshard("out", split="train", shards=4)
     """
     check_division(shards, shard_size)
     check_local(path)
@@ -106,16 +140,15 @@ def reshard(
         source = ShardSet(whole(find_members(path, split)))
         check_encryption_stays(source.shards)
         name = dataset_name([shard.name for shard in source.shards])
-        blueprint, settled = provisional(_merged(source.shards)), {}
+        rows, blueprint = _joined(_by_metadata(source.shards))
+        settled = {}
         if page_size is not None:
             _check_page_size(page_size, source.shards)
             blueprint, settled = replace(blueprint, page_size=page_size), {"page_size": page_size}
         shares, names = even_shares(len(source), shards) if shards else [], []
         if page_size and not (shards or shard_size):
             shares, names = list(map(len, source.shards)), [shard.name for shard in source.shards]
-        copies = copy_rows(
-            transaction, StoredSource(source), blueprint, shares, shard_size, progress
-        )
+        copies = copy_rows(transaction, rows, blueprint, shares, shard_size, progress)
         names = names or list(shard_names(name, len(copies)))
         clear(transaction, name, names, overwrite=False, own=source.shards)
         link(transaction, copies, names, fit=True, settled=settled)
@@ -137,34 +170,19 @@ def _check_page_size(size: int, shards: Sequence[Shard]) -> None:
         raise UsageError(Message(option, f" must hold the largest row, of {needed:,} bytes."))
 
 
-def copy_rows(
-    transaction: Transaction,
-    source: StoredSource,
-    blueprint: Blueprint,
-    shard_rows: Sequence[int] = (),
-    shard_size: int | None = None,
-    progress: Progress | None = None,
-) -> list[Shard]:
-    """Stage the records of ``source``, checking them on the way."""
-    for shard in source.shards.shards:
-        if shard.secrets and not transaction.secrets.key:
-            raise DataError(f"{shard.path} is encrypted. To copy it, call set_enc_key.")
-    return write_source(
-        source,
-        transaction.new_path,
-        blueprint=blueprint,
-        shard_rows=shard_rows,
-        shard_size=shard_size or DEFAULT_SHARD_SIZE,
-        progress=progress,
-    ).shards
-
-
-def _joined(sources: Iterable[Location], split: str | None) -> ShardSet:
-    shards: dict[Path, Shard] = {}
+def _parts(sources: Iterable[Location | Reader], split: str | None) -> list[StoredSource]:
+    if isinstance(sources, str | os.PathLike | Reader):
+        raise TypeError("merge takes a list of datasets.")
+    parts: list[StoredSource] = []
+    seen: dict[Path, Shard] = {}
     for source in sources:
+        if isinstance(source, Reader):
+            parts.append(stored_source(source))
+            continue
         is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(source)
-        for shard in whole(find_members(source, split if is_folder else None)):
-            if shards.setdefault(shard.path.resolve(), shard) is not shard:
+        shards = whole(find_members(source, split if is_folder else None))
+        for shard in shards:
+            if seen.setdefault(shard.path.resolve(), shard) is not shard:
                 raise UsageError(
                     Message(
                         f"{shard.path} would be merged twice. One shard stands for its whole "
@@ -173,36 +191,32 @@ def _joined(sources: Iterable[Location], split: str | None) -> ShardSet:
                         ".",
                     )
                 )
-    if not shards:
+        parts += _by_metadata(shards)
+    if not parts:
         raise UsageError("There is nothing to merge.")
-    return ShardSet(list(shards.values()))
+    return parts
 
 
-def _merged(shards: Sequence[Shard]) -> Blueprint:
-    """The first shard's blueprint, with all that any of them knows about the fields."""
+def _by_metadata(shards: Sequence[Shard]) -> list[StoredSource]:
+    """A list of shards may hold those of several datasets."""
+    runs = groupby(shards, lambda shard: shard.header.blueprint.metadata)
+    return [StoredSource(ShardSet(list(run))) for _, run in runs]
 
-    def union(what: str) -> dict[str, Any]:
-        holders: dict[str, tuple[Shard, Any]] = {}
-        for shard in shards:
-            for key, value in getattr(shard.header.blueprint.metadata, what).items():
-                first, known = holders.setdefault(key, (shard, value))
-                if known != value:
-                    raise DataError(
-                        f"{first.path} and {shard.path} differ in their {what.replace('_', ' ')} "
-                        f"for {key!r}."
-                    )
-        return {key: value for key, (_, value) in holders.items()}
 
-    descriptions = dict.fromkeys(shard.header.blueprint.metadata.description for shard in shards)
-    metadata = Metadata(
-        description="\n".join(filter(None, descriptions)),
-        tokenizer=common_tokenizer([shard.header.blueprint.metadata.tokenizer for shard in shards]),
-        **{what: union(what) for what in ("classes", "original_names", "pixels", "origin")},
-    )
+def _joined(sources: Sequence[StoredSource]) -> tuple[Joined, Blueprint]:
+    """The rows of all, with their classes matched, and the blueprint that describes them."""
+    first, *others = sources
+    for other in others:
+        check_same_fields(first.shards.shards[0], other.shards.shards[0])
+    check_row_count(sum(map(len, sources)))
+    parts = [Part(str(source.path), source) for source in sources]
+    metadata = joined_metadata(parts) if others else first.metadata
     # MindSpore's statistics count the rows of one dataset.
-    first = shards[0].header
-    statistics = first.blueprint.statistics if len(first.addresses) == len(shards) else None
-    return replace(first.blueprint, metadata=metadata, statistics=statistics)
+    shards = first.shards.shards
+    is_whole = not others and first.rows is None and len(shards[0].header.addresses) == len(shards)
+    statistics = first.blueprint.statistics if is_whole else None
+    blueprint = provisional(replace(first.blueprint, metadata=metadata, statistics=statistics))
+    return Joined([renumbered(part, metadata) for part in parts], metadata), blueprint
 
 
 def _written(names: Sequence[str], shards: Sequence[Shard]) -> RowsByShard:

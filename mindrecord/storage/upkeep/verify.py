@@ -26,6 +26,8 @@ from mindrecord.storage.urls import is_url
 
 @dataclass(frozen=True)
 class Problem:
+    """Something that is wrong with a file."""
+
     file: str
     cause: str
     #: The damaged rows, counted within the file.
@@ -48,13 +50,22 @@ class Report:
 
     @property
     def has_losses(self) -> bool:
+        """Whether any rows are damaged or gone, which ``repair`` cannot undo."""
         return bool(self.damaged_rows or self.lost_shards)
 
 
 def verify(
     path: PathLike, split: str | None = None, *, progress: Progress | None = None
 ) -> dict[str, Report]:
-    """Read every header, record and index of a dataset, or of each split of a folder."""
+    """Read every header, record and index of a dataset, or of each split of a folder.
+
+    Returns:
+        A report for each split. One that has no ``problems`` is sound.
+
+    Example:
+        >>> mindrecord.verify("out")["train"].problems
+        ()
+    """
     if is_url(path):
         return _verify_in_store(path, split, progress)
     splits = members_by_split(path, split, strict=True)

@@ -6,8 +6,6 @@ import pyarrow.parquet as pq
 
 import mindrecord
 from mindrecord.sources.opening import open_raw
-from mindrecord.storage.opening import open_shards
-from mindrecord.storage.shards.arrow import to_arrow
 from tests.sources.contract import rows_of
 from tests.tfrecords import framed, numbered
 
@@ -32,8 +30,9 @@ def types(data):
     return {name: f"{d['type']}{d.get('shape', '')}" for name, d in data.schema.items()}
 
 
-def table_of(folder, split=None, **choice) -> pa.Table:
-    table = to_arrow(open_shards(folder, split, True), **choice).read_all()
+def table_of(folder, split=None, columns=None, rows=None) -> pa.Table:
+    data = mindrecord.open(folder, split)
+    table = (data if rows is None else data.select(rows)).to_arrow(columns).read_all()
     table.validate(full=True)
     return table
 

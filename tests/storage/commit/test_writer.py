@@ -168,14 +168,14 @@ def test_a_buffer_may_be_reused_after_a_write(tmp_path):
 
 def test_append_continues_the_last_shard_and_keeps_the_names(tmp_path):
     rows = make_rows(8, size=1000)
-    write(tmp_path / "train.mindrecord", rows[:3], classes=["a"], shard_size=2500)
+    write(tmp_path / "train.mindrecord", rows[:3], classes=list("abcdefgh"), shard_size=2500)
     write(tmp_path / "val.mindrecord", rows[:1])
     with mindrecord.append(tmp_path, "train", shard_size=2500) as out:
         assert out.schema == SCHEMA
         out.write_batch(columns(rows[3:]))
         assert len(mindrecord.open(tmp_path, "train")) == 3
     data = mindrecord.open(tmp_path, "train")
-    assert (plain(data), data.classes) == (plain(rows), ["a"])
+    assert (plain(data), data.classes) == (plain(rows), list("abcdefgh"))
     assert shard_rows(tmp_path / "train.mindrecord") == {
         f"train.mindrecord{n}": 2 for n in range(4)
     }

@@ -11,12 +11,10 @@ from dataclasses import dataclass, field
 from PIL import Image
 
 import mindrecord
+from mindrecord import merge, rename, repair, reshard, verify
 from mindrecord.format.header import PREFIX
 from mindrecord.storage.commit_plan import WORK_FOLDER
 from mindrecord.storage.opening import is_dataset, open_splits
-from mindrecord.storage.upkeep.repair import repair, rescue
-from mindrecord.storage.upkeep.reshape import merge, rename, reshard
-from mindrecord.storage.upkeep.verify import verify
 from tests.helpers import make_rows, plain, write, write_shards
 
 OLD, NEW = make_rows(4), make_rows(3, start=10)
@@ -28,6 +26,7 @@ def _image_row(shade):
 
 
 IMAGES = {"test": [_image_row(1)], "train": [_image_row(2), _image_row(3)]}
+EARLIER = [_image_row(4), _image_row(5)]
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,48 @@ def _append_to_first_shard(root):
     writer.commit()
 
 
-def _source_and_old_splits(root):
+def _raw_images(root):
     for split, rows in IMAGES.items():
         (root / "raw" / split / "grey").mkdir(parents=True)
         for row in rows:
             (root / "raw" / split / row["file_name"]).write_bytes(row["image"])
             os.utime(root / "raw" / split / row["file_name"], (0, 0))  # As ``restore`` leaves it.
+
+
+def _source_and_old_splits(root):
+    _raw_images(root)
+    for split in IMAGES:
         write(root / "out" / f"{split}.mindrecord", OLD)
+
+
+def _source_and_earlier_images(root):
+    """Two shards, so that one is copied, and the other only gets a header with the new class."""
+    _raw_images(root)
+    schema = {
+        "image": {"type": "bytes"},
+        "label": {"type": "int32"},
+        "file_name": {"type": "string"},
+    }
+    write(root / "out" / "train.mindrecord", EARLIER, schema, classes=["black"], shard_size=200)
+
+
+def _dataset_and_old_splits(root):
+    for split, rows in {"test": NEW, "train": OLD + NEW[:1]}.items():
+        write(root / "raw" / f"{split}.mindrecord", rows)
+        write(root / "out" / f"{split}.mindrecord", OLD[:1])
+
+
+def _derived(function, after, **options):
+    return Operation(
+        _dataset_and_old_splits,
+        lambda root: function(root / "raw", root / "out", overwrite=True, **options),
+        {"test": OLD[:1], "train": OLD[:1]},
+        after,
+    )
+
+
+def _clean(source, dest, **options):
+    mindrecord.audit(source, content=["name"], clean=dest, **options)
 
 
 def _two_datasets(root):
@@ -121,6 +155,23 @@ OPERATIONS = {
         {"test": OLD, "train": OLD},
         IMAGES,
     ),
+    "convert --append": Operation(
+        _source_and_earlier_images,
+        lambda root: mindrecord.convert(root / "raw", root / "out", append=True, resume=True),
+        {"train": EARLIER},
+        {
+            split: (EARLIER if split == "train" else []) + [row | {"label": 1} for row in rows]
+            for split, rows in IMAGES.items()
+        },
+    ),
+    "filter": _derived(mindrecord.filter, {"test": NEW[1:], "train": OLD}, where_not={"label": 10}),
+    "split": _derived(
+        mindrecord.split,
+        {"test": NEW[1:2], "train": NEW[::2]},
+        into={"train": 2, "test": 1},
+        split="test",
+    ),
+    "audit --clean": _derived(_clean, {"test": NEW, "train": OLD}),
     "rename": Operation(
         _two_datasets,
         lambda root: rename(root / "out" / "d", "e", overwrite=True),
@@ -141,7 +192,7 @@ OPERATIONS = {
     ),
     "repair extras": Operation(_foreign, lambda root: repair(root / "out"), {"d": OLD}, {"d": OLD}),
     "repair to": Operation(
-        _cut, lambda root: rescue(root / "raw", root / "out"), {}, {"d": OLD[:1] + OLD[2:]}
+        _cut, lambda root: repair(root / "raw", to=root / "out"), {}, {"d": OLD[:1] + OLD[2:]}
     ),
 }
 

@@ -101,8 +101,7 @@ def test_merge_refuses_what_would_give_wrong_rows(tmp_path, run):
     for sources, status, message in [
         (["d0", "d1"], 2, "merged twice"),
         (["d", "other"], 1, "different schemas"),
-        (["cats", "dogs"], 1, "different class names"),
-        (["d", "cats", "dogs"], 1, "differ in their classes"),
+        (["cats", "dogs"], 1, "'label' is 1, which is none of its classes"),
         (["d", "bad"], 1, "bad, row 2: the checksum"),
     ]:
         paths = [tmp_path / name for name in sources]

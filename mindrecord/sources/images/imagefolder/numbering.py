@@ -12,12 +12,13 @@ from mindrecord.errors import DataError, Message, warn
 from mindrecord.format.batch import Array, objects
 from mindrecord.format.schema import Field
 from mindrecord.sources.folders import a_few
-from mindrecord.sources.images.image_files import LABEL, LABELS, NO_LABEL, report_unlabelled
+from mindrecord.sources.images.image_files import LABEL, LABELS, report_unlabelled
 from mindrecord.sources.images.imagefolder.layout import LabelledImages
 from mindrecord.sources.images.imagefolder.list_files import are_captions, are_scores
 from mindrecord.sources.images.imagefolder.options import LABEL_MAP, TAG_SEPARATOR
 from mindrecord.sources.images.label_files import LabelMap, is_number, read_label_map
 from mindrecord.sources.splits import split_word
+from mindrecord.storage.shards.labels import NO_LABEL
 
 _LARGEST = np.iinfo(np.int32).max
 _SEPARATORS = "|;, "
