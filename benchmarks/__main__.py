@@ -17,6 +17,7 @@ SUITES = (
     "coco",
     "growth",
     "packing",
+    "curating",
     "transforms",
 )
 

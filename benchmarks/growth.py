@@ -43,11 +43,11 @@ def measure(name: str, scratch: str, cap: float) -> tuple[float, float, float]:
     """Seconds, MB of memory beyond those of a tiny run, and MB written."""
     run = CASES[name].run
     run(Path(scratch, "tiny"))
-    base, written, peak = _private_megabytes(), _megabytes_written(), 0.0
+    base, written, peak = private_megabytes(), _megabytes_written(), 0.0
 
     def watch() -> None:
         nonlocal peak
-        while (peak := max(peak, _private_megabytes() - base)) <= cap:
+        while (peak := max(peak, private_megabytes() - base)) <= cap:
             time.sleep(0.001)
         os.write(2, f"{name} has passed its cap of {cap:,.0f} MB.".encode())
         os._exit(1)
@@ -67,7 +67,7 @@ def _status(key: str) -> float:
     return int(Path("/proc/self/status").read_text().partition(f"{key}:")[2].split()[0]) * 1024e-6
 
 
-def _private_megabytes() -> float:
+def private_megabytes() -> float:
     return _status("RssAnon")
 
 

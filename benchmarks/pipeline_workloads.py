@@ -128,7 +128,7 @@ def make_data(folder: Path) -> None:
     import mindrecord
 
     store_photos(folder, WORKLOADS["imagenet"].rows)
-    _store_images(folder / "thumbnails", lambda n: _jpeg(n, 32, 32), WORKLOADS["thumbnails"].rows)
+    _store_images(folder / "thumbnails", lambda n: photo(n, 32, 32), WORKLOADS["thumbnails"].rows)
     raw = folder / "raw-stored"
     mindrecord.convert(folder / "photos", raw, shards=1, encode="raw", max_side=320)
     schema = {"ids": {"type": "int32", "shape": [-1]}}
@@ -140,7 +140,7 @@ def make_data(folder: Path) -> None:
 def store_photos(folder: Path, count: int) -> None:
     """Of ImageNet's usual size. One in four is upright."""
     sizes = (500, 375), (500, 375), (500, 375), (375, 500)
-    _store_images(folder / "photos", lambda n: _jpeg(n, *sizes[n % 4]), count)
+    _store_images(folder / "photos", lambda n: photo(n, *sizes[n % 4]), count)
 
 
 def _store_images(folder: Path, make: Callable[[int], bytes], count: int) -> None:
@@ -154,7 +154,7 @@ def _store_images(folder: Path, make: Callable[[int], bytes], count: int) -> Non
     mindrecord.convert(folder, f"{folder}-stored", shards=1)
 
 
-def _jpeg(seed: int, width: int, height: int) -> bytes:
+def photo(seed: int, width: int, height: int, format: str = "JPEG") -> bytes:
     """With detail at every scale and noise, as in a photograph. 500 by 375 takes about 100 kB."""
     from PIL import Image
 
@@ -164,5 +164,5 @@ def _jpeg(seed: int, width: int, height: int) -> bytes:
         pixels += (np.asarray(layer.resize((width, height))) - 128.0) / side**0.3
     pixels += generator.normal(0, 5, (height, width, 1))
     image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
-    image.save(file := io.BytesIO(), "JPEG", quality=90)
+    image.save(file := io.BytesIO(), format, quality=90)
     return file.getvalue()
