@@ -11,7 +11,7 @@ import numpy as np
 
 from mindrecord.converters.casting import with_schema
 from mindrecord.converters.schema_file import SchemaFile
-from mindrecord.errors import DataError, Message, UsageError, keyword
+from mindrecord.errors import DataError, Message, UsageError, keyword, warn
 from mindrecord.format.batch import Batch
 from mindrecord.format.header import Blueprint
 from mindrecord.format.missing import flags_of, without_missing
@@ -20,18 +20,20 @@ from mindrecord.format.schema import Schema
 from mindrecord.format.values import Misfit
 from mindrecord.sources.formats import mention
 from mindrecord.sources.nullable import without_flags
+from mindrecord.sources.splits import split_word
 from mindrecord.storage.joining.classes import Part, renumbered
 from mindrecord.storage.joining.metadata import joined_metadata
 from mindrecord.storage.mapped import Mapped
 from mindrecord.storage.naming import SUFFIX, UNNAMED_SPLIT, dataset_name
 from mindrecord.storage.opening import is_dataset, open_splits
 from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.shards.labels import Labels
 from mindrecord.storage.shards.shardset import ShardSet
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.source import Source
 from mindrecord.storage.urls import is_url
 
-_SOURCE = "The source"
+_SOURCE = "the source"
 
 
 class Extension(NamedTuple):
@@ -90,9 +92,13 @@ class Appending:
     def fit(self, split: str, source: Source) -> tuple[str, Source]:
         """The name of the split's file, and ``source`` with its columns and its class numbers."""
         if split not in self._splits:
+            for other in self._splits:
+                if split_word(split) and split_word(split) == split_word(other):
+                    warn(f"{split} becomes a new split. To add to {other}, give its file instead.")
             return split + SUFFIX, self._as_new_split(source)
         old = StoredSource(self._splits[split])
         stored = Part(str(old.path), old)
+        _check_tokens(stored.name, old, source)
         _check_columns(stored.name, old, source := without_flags(source))
         known = {name: self._longest(name, own) for name, own in old.metadata.classes.items()}
         metadata = joined_metadata([stored, Part(_SOURCE, source)], known)
@@ -102,6 +108,12 @@ class Appending:
         self._class_lists.append(metadata.classes)
         source = with_schema(source, SchemaFile(without_flags(old).schema, None), split)
         source = renumbered(Part(_SOURCE, source), metadata)
+        labels = [
+            Labels(source.schema.fields[n], c)
+            for n, c in metadata.classes.items()
+            if n in source.schema
+        ]
+        source = Mapped(source, source.schema, partial(_noting_strays, labels))
         with_flags = partial(_with_flags, source.schema, flags_of(old.schema, old.metadata))
         file = dataset_name([shard.name for shard in old.shards.shards])
         blueprint = provisional(replace(old.blueprint, metadata=metadata))
@@ -126,12 +138,23 @@ class Appending:
         return max([start, *(names for names in lists if names[: len(start)] == start)], key=len)
 
 
-def _check_columns(name: str, old: Source, source: Source) -> None:
-    ours, theirs = without_flags(old).schema, source.schema
+def _check_tokens(name: str, old: Source, source: Source) -> None:
     tokenizer = old.metadata.tokenizer
-    if tokenizer and tokenizer.field not in theirs:
+    if tokenizer and tokenizer.field not in source.schema:
         remedy = Message("Give the same ", keyword("tokenizer"), ".")
         raise UsageError(Message(f"{name} holds tokens of {tokenizer.name}. ", remedy))
+    new = source.metadata.tokenizer
+    if tokenizer and new and new.digest == tokenizer.digest:
+        if new.eos != tokenizer.eos:
+            give = "Give " if tokenizer.eos else "Give no ", keyword("eos", tokenizer.eos)
+            raise UsageError(Message(f"The rows of {name} end otherwise. ", *give, "."))
+        if new.added != tokenizer.added:
+            how = "with" if tokenizer.added > new.added else "without"
+            raise UsageError(f"{name} was made {how} the tokenizer's template. Convert likewise.")
+
+
+def _check_columns(name: str, old: Source, source: Source) -> None:
+    ours, theirs = without_flags(old).schema, source.schema
     if lacking := [field for field in ours if field not in theirs]:
         raise DataError(f"{name} has columns that the source lacks: {', '.join(lacking)}.")
     if extra := [field for field in theirs if field not in ours]:
@@ -142,6 +165,16 @@ def _check_columns(name: str, old: Source, source: Source) -> None:
         how = "with " if min(odd) in old.metadata.pixels else "without "
         fault = f"Only one of {name} and the source holds plain pixels in {min(odd)!r}. "
         raise UsageError(Message(fault, "Convert it ", how, keyword("encode", "raw"), "."))
+
+
+def _noting_strays(fields: Sequence[Labels], batch: Batch) -> Batch:
+    for labels in fields:
+        if len(labels.strays(without_missing(batch[labels.field.name], labels.field)[0])[0]):
+            warn(  # It names no row, so that it is shown only once.
+                f"Some new rows have a {labels.field.name!r} outside the classes, which are 0 to "
+                f"{len(labels.names) - 1}. `mindrecord audit` lists them."
+            )
+    return batch
 
 
 def _with_flags(schema: Schema, flags: Mapping[str, str], batch: Batch) -> Batch:

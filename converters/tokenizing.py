@@ -92,6 +92,7 @@ class Tokenizing:
             digest=digest(msgspec.json.encode(tokens)),
             vocabulary_size=len(tokens),
             eos=eos,
+            added=len(added) + (self._last_id is not None),
         )
         self._map: Callable[..., Iterable[Any]] = map
         #: For each batch that lost some text, how much. Threads may append at once.

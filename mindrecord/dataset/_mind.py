@@ -99,8 +99,11 @@ class MindDataset(SourceDataset):
             if count := check.integer("num_padded", num_padded):
                 source = _Padded(stored, row, count)
         padding = len(source) - len(stored)
-        classes = stored.metadata.classes
-        named = next((classes[name] for name in classes if name in columns), [])
+        classes = {
+            column: [(name, number) for number, name in enumerate(names) if name]
+            for column, names in stored.metadata.classes.items()
+            if column in columns
+        }
         by_block = os.environ.get(_BY_BLOCK, "").lower() == "true"
         super().__init__(
             source,
@@ -113,7 +116,8 @@ class MindDataset(SourceDataset):
             cache=cache,
             dealing=Dealing.BLOCK if by_block else Dealing.STRIDE,
             columns=columns,
-            classes=[(name, number) for number, name in enumerate(named) if name],
+            classes=next(iter(classes.values()), []),
+            classes_by_column=classes,
             tokenizer=stored.metadata.tokenizer,
             padding=padding,
             is_mindrecord=True,

@@ -12,7 +12,7 @@ class Use(Flag):
     BALANCE = auto()
     #: Choosing the class folders of an export.
     EXPORT = auto()
-    #: Telling whether rows of the same content conflict. A price can, too.
+    #: Comparing rows of the same content. Any value counts here, and not only a class.
     AUDIT = auto()
     ALL = IMAGE_LIST | INDEX | BALANCE | EXPORT | AUDIT
 
@@ -30,8 +30,9 @@ _NAMES = {
     "target": Use.IMAGE_LIST | Use.INDEX | Use.AUDIT,
     "classid": Use.IMAGE_LIST,
     "image_class_label": Use.EXPORT | Use.AUDIT,
-    "cls": Use.AUDIT,
-    "y": Use.AUDIT,
+    **dict.fromkeys(
+        ["cls", "y", "sentiment", "emotion", "intent", "rating", "标签", "类别"], Use.AUDIT
+    ),
 }
 
 

@@ -26,6 +26,8 @@ class TokenizerRecord(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=T
     vocabulary_size: int
     #: The token that ends each row.
     eos: str | None = None
+    #: How many tokens each row has besides its text's: the template's, and that one.
+    added: int = 0
 
 
 def common_tokenizer(records: Sequence[TokenizerRecord | None]) -> TokenizerRecord | None:
@@ -33,8 +35,8 @@ def common_tokenizer(records: Sequence[TokenizerRecord | None]) -> TokenizerReco
     known = [record for record in records if record]
     if len(known) < len(records) or len({(r.field, r.digest) for r in known}) != 1:
         return None
-    is_same_end = len({record.eos for record in known}) == 1
-    return known[0] if is_same_end else msgspec.structs.replace(known[0], eos=None)
+    eos = known[0].eos if len({record.eos for record in known}) == 1 else None
+    return msgspec.structs.replace(known[0], eos=eos, added=min(record.added for record in known))
 
 
 class Metadata(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):

@@ -1,7 +1,7 @@
 """A step of a pipeline, as the other steps see it; and the pass that asks it for rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -152,6 +152,11 @@ class Stage(ABC):
     @property
     def classes(self) -> Classes:
         return self.inputs[0].classes if self.inputs else ()
+
+    @property
+    def classes_by_column(self) -> Mapping[str, Classes]:
+        """``classes`` are those of the first. The columns go by their names in the source."""
+        return self.inputs[0].classes_by_column if self.inputs else {}
 
     @property
     def tokenizer(self) -> TokenizerRecord | None:

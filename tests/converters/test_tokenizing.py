@@ -275,6 +275,7 @@ def test_inspect_shows_the_tokenizer_and_counts_appended_tokens(run):
     summary = inspected(run, "out")
     assert summary["tokens"] == 7
     assert summary["tokenizer"] == {
+        "added": 2,
         "field": "input_ids",
         "name": "words.json",
         "digest": DIGEST,
@@ -296,3 +297,17 @@ def test_the_digest_is_of_the_vocabulary_alone(run):
     swapped = numbered(WORDS) | {"b": C, "c": B}
     assert digest(post_processor=None, normalizer={"type": "Lowercase"}) == DIGEST
     assert digest(model={"type": "WordLevel", "vocab": swapped, "unk_token": "<unk>"}) != DIGEST
+
+
+def test_appended_rows_are_tokenized_as_the_others_were():
+    assert convert(["a", ""], eos="</s>") == [[BOS, A, EOS], [BOS, EOS]]
+    for options, words in [
+        ({}, 'end otherwise. Give eos="</s>"'),
+        ({"eos": "</s>", "template": False}, "made with the tokenizer's template"),
+        ({"tokenizer": None}, "holds tokens of words.json"),
+    ]:
+        with pytest.raises(UsageError, match=words):
+            convert(["b"], append=True, **options)
+    assert convert(["b"], eos="</s>", append=True)[2:] == [[BOS, B, EOS]]
+    (finding,) = mindrecord.audit("out").findings
+    assert (finding.kind, finding.rows) == ("empty", (("data", 1),))

@@ -231,7 +231,7 @@ WAVES = [b"RIFF\0\0\0\0WAVE" + bytes([n]) for n in range(4)]
         ({"clip": (BYTES, WAVES), "text": (STRING, "aaaa")}, ["clip"], []),
         ({"title": (STRING, "aaaa"), "text": (STRING, "abcd")}, ["text"], []),
         (
-            {"q": (STRING, "aabc"), "a": (STRING, ["x", "", "", ""]), "doc_id": (STRING, "1234")},
+            {"q": (STRING, "aabc"), "a": (STRING, ["x", "y", "", ""]), "doc_id": (STRING, "1234")},
             ["a", "q"],
             [],
         ),
@@ -291,3 +291,65 @@ def test_the_shortcut_for_small_png_files_agrees_with_pillow(mode, monkeypatch):
     quick = images.check_images(files)
     monkeypatch.setattr(images, "_small_png_size", lambda _: None)
     assert quick == images.check_images(files)
+
+
+def from_lines(tmp_path, keep_types=False, **splits):
+    (raw := tmp_path / "raw").mkdir()
+    for split, rows in splits.items():
+        (raw / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    mindrecord.convert(raw, tmp_path / "out", keep_types=keep_types)
+    return found(mindrecord.audit(tmp_path / "out"))
+
+
+def test_what_a_split_withholds_is_a_label(tmp_path):
+    train = [{"question": q, "answer": a} for q, a in ["a1", "b2", "b3"]]
+    assert from_lines(tmp_path, train=train, test=[{"question": "a"}]) == [
+        ("conflict", [("train", 1), ("train", 2)]),
+        ("leak", [("test", 0), ("train", 0)]),
+    ]
+
+
+@pytest.mark.parametrize(("text", "label"), [("review", "sentiment"), ("文本", "标签")])
+def test_text_and_labels_under_other_names(tmp_path, text, label):
+    rows = [
+        {text: t, "site": "xy"[n % 2], label: c}
+        for n, (t, c) in enumerate(["ap", "an", "bp", "cp", " n"])
+    ]
+    assert from_lines(tmp_path, train=rows) == [
+        ("conflict", [("train", 0), ("train", 1)]),
+        ("empty", [("train", 4)]),
+    ]
+
+
+def test_pairs_that_share_one_side_differ(tmp_path):
+    assert not from_lines(tmp_path, train=[{"text": "a", "text_pair": b, "label": 0} for b in "xy"])
+
+
+@pytest.mark.parametrize("labels", [(1.0, -1.0), ("pos", "-1"), ([1], [-1])])
+def test_minus_one_is_no_label_in_any_type(tmp_path, labels):
+    assert not from_lines(tmp_path, train=[{"text": "a", "label": label} for label in labels])
+
+
+def test_tags_have_no_order(tmp_path):
+    rows = [
+        {"text": "a", "labels": [0, 1]},
+        {"text": "a", "labels": [1, 0]},
+        {"text": "b", "labels": [0]},
+    ]
+    assert from_lines(tmp_path, train=rows) == [("duplicate", [("train", 0), ("train", 1)])]
+
+
+@pytest.mark.parametrize("keep_types", [False, True])
+def test_empty_chats(tmp_path, keep_types):
+    chats = [[], [{"role": "user", "content": " "}], [{"role": "user", "content": "Hi"}]]
+    rows = [{"messages": chat} for chat in chats]
+    assert from_lines(tmp_path, keep_types, train=rows) == [
+        ("empty", [("train", n)]) for n in (0, 1)
+    ]
+
+
+def test_boxes_of_an_unknown_layout_get_a_warning(tmp_path):
+    schema = {"data": BYTES, "bbox": BOXED["boxes"]}
+    rows = [(file, [[0, 0, 500, 500]]) for file in (picture(0), b"<html>1", b"<html>2")]
+    with pytest.warns(mindrecord.MindRecordWarning, match="'bbox' is not checked"):
+        assert mindrecord.audit(dataset(tmp_path, {"a": rows}, schema)).counts == {"unreadable": 2}

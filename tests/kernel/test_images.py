@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, _imaging
 
 from mindrecord.kernel import plans, twin
-from mindrecord.kernel.fault import BadRecord
+from mindrecord.kernel.fault import BadRecord, Verdict
 from tests.dataset.operators.checks import encode, noise
 
 RGB = noise(37, 50, 3)
@@ -112,6 +112,17 @@ def test_sizes_are_of_grey_and_colour_jpegs_alone(kernel):
     files = encode(RGB), encode(RGB[:5, :, 0]), cmyk, encode(RGB, "PNG"), encode(RGB)[:99], b""
     kernel.jpeg_sizes(files, sizes := np.ones((6, 2), np.int64))
     assert sizes.tolist() == [[37, 50], [5, 50]] + [[0, 0]] * 4
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_verdicts(kernel, progressive, capfd):
+    file = encode(RGB, progressive=progressive)
+    holed, padded = file[:-200] + file[-2:], file[:-2] + bytes(20) + file[-2:]
+    kernel.judge_jpegs((file, holed, padded, file[:-2], b""), verdicts := np.full(5, 9))
+    doubtful = [Verdict.DOUBTFUL] * 5
+    wanted = doubtful if kernel is twin else [Verdict.SOUND, Verdict.CORRUPT, *doubtful[2:]]
+    assert verdicts.tolist() == wanted
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("progressive", [False, True])

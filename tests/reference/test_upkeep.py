@@ -1,4 +1,4 @@
-"""MindSpore reads what we encrypt, repair, rename, merge and reshard."""
+"""MindSpore reads what we encrypt, repair, rename, merge, reshard and derive."""
 
 import os
 import shutil
@@ -103,6 +103,16 @@ def test_merge_and_reshard(mindspore, folder, run):
     check_they_read(mindspore, folder / "all", ROWS + more)
     run("reshard", folder / "all", "--shards", 11)
     check_they_read(mindspore, folder / "all07", ROWS + more)
+
+
+def test_derived_and_appended_datasets(mindspore, folder, tmp_path):
+    mindrecord.filter(folder, tmp_path / "some.mindrecord", where_not={"label": range(5, 40)})
+    check_they_read(mindspore, tmp_path / "some.mindrecord", ROWS[:5])
+    mindrecord.split(folder, tmp_path / "parts", {"a": 0.8, "b": 0.2}, shards=2)
+    wanted = mindrecord.open(folder).split({"a": 0.8, "b": 0.2})["b"]
+    check_they_read(mindspore, tmp_path / "parts" / "b.mindrecord0", list(wanted))
+    mindrecord.convert(wanted, folder, append=True)
+    check_they_read(mindspore, folder / "d0", [*ROWS, *wanted])
 
 
 def test_repair_after_their_append_brings_the_checksums_back(mindspore, tmp_path, run):

@@ -109,7 +109,7 @@ def test_fields_that_cannot_be_renumbered(tmp_path, join, schema, value, count):
 
 def test_numbers_without_names_are_kept_with_a_warning(tmp_path, join):
     one, two = labelled(tmp_path / "a", ["x", "y"], [1]), labelled(tmp_path / "b", None, [0])
-    with warns("no class names for 'label', so its numbers are kept"):
+    with warns("no class names for 'label' in .*, so its numbers are kept"):
         assert read(join(one, two)) == (["x", "y"], [1, 0])
 
 
@@ -304,3 +304,42 @@ def test_pipelines_warn_if_their_classes_disagree(tmp_path, combine):
     with warns("0 is 'cat' in one, and 'dog' in another"):
         assert [int(label) for (label,) in combine(one, two)] == [0, 0]
     assert combine(one, one).num_classes() == combine(one, plain_numbers).num_classes() == 2
+
+
+def test_each_column_has_its_own_classes(tmp_path, join):
+    def with_classes(name, **classes):
+        features = {
+            column: {"_type": "ClassLabel", "names": list(own)} for column, own in classes.items()
+        }
+        notes = {"huggingface": json.dumps({"info": {"features": features}})}
+        return table_dataset(tmp_path / name, pa.table({"p": [0], "q": [1]}, metadata=notes))
+
+    one, two = with_classes("a", p="ny", q="ny"), with_classes("b", p="nym", q="no")
+    with warns("classes of 'q': 1 is 'y' in one, and 'o'"):
+        ds.MindDataset(one) + ds.MindDataset(two)
+    notes = mindrecord.open(join(one, two)).to_arrow().schema.metadata[b"huggingface"]
+    features = json.loads(notes)["info"]["features"]
+    assert ["".join(features[column]["names"]) for column in "pq"] == ["nym", "nyo"]
+
+
+def test_an_appended_source_with_a_label_outside_the_classes(tmp_path):
+    one, two = (labelled(tmp_path / name, ["x", "y"], [n]) for name, n in {"a": 0, "b": 7}.items())
+    with warns("a 'label' outside the classes, which are 0 to 1"):
+        mindrecord.convert(mindrecord.open(two), one, append=True)
+    assert read(one)[1] == [0, 7]
+
+
+def test_a_class_that_only_one_split_has(tmp_path, run):
+    raw, out = tmp_path / "raw", tmp_path / "out"
+    mindrecord.convert(images(raw, "train/cat", "train/dog", "val/dog"), out)
+    mindrecord.convert(images(raw, "train/ant", "train/cat"), out, append=True)
+    assert mindrecord.filter(out, tmp_path / "a", where_not={"label": "ant"}) == {
+        "train": 3,
+        "val": 1,
+    }
+    assert mindrecord.filter(out, tmp_path / "b", where={"label": ["ant", "dog"]}) == {
+        "train": 2,
+        "val": 1,
+    }
+    with warns("validation becomes a new split. To add to val"):
+        mindrecord.convert(images(raw, "validation/cat", "validation/dog"), out, append=True)

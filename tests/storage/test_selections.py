@@ -202,3 +202,13 @@ def test_too_few_groups(visits):
 def test_wrong_splits(visits, shares, options, words):
     with pytest.raises(mindrecord.UsageError, match=words):
         visits.split(shares, **options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_group_counts_for_its_rarest_class(tmp_path, seed):
+    rows = [{"label": int(n % 100 == 0), "group": n // 10} for n in range(1000)]
+    data = mindrecord.open(
+        write(tmp_path / "d", rows, {name: {"type": "int32"} for name in rows[0]})
+    )
+    parts = data.split({"a": 0.5, "b": 0.5}, seed, stratify="label", group="group")
+    assert [(len(part), len(part.where(label=1))) for part in parts.values()] == [(500, 5)] * 2

@@ -10,7 +10,7 @@ import numpy as np
 
 from mindrecord.errors import Message, UsageError, keyword, warn
 from mindrecord.format.batch import Array
-from mindrecord.inspection.audit.findings import Audit, Findings, Numbering, OfOneKind
+from mindrecord.inspection.audit.findings import Audit, FindingArrays, Findings, Numbering
 from mindrecord.inspection.audit.groups import Groups
 from mindrecord.inspection.audit.roles import Roles, find_roles
 from mindrecord.inspection.audit.scanning import DIGEST_BYTES, scan
@@ -79,7 +79,7 @@ def _check_rows(
     numbering: Numbering,
     roles: Roles,
     progress: Progress | None,
-) -> tuple[list[OfOneKind], Array]:
+) -> tuple[list[FindingArrays], Array]:
     """The faults that rows have by themselves, and the digests of all."""
     digests = np.empty((len(numbering), DIGEST_BYTES // 8), np.uint64)
     numbers: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
@@ -102,7 +102,7 @@ def _check_rows(
     if unchecked:
         warn(f"AVIF and HEIC are not decoded, so {plural(unchecked, 'image')} went unchecked.")
     found = [
-        OfOneKind(kind, np.array(rows, np.int64), np.arange(len(rows) + 1), causes[kind])
+        FindingArrays(kind, np.array(rows, np.int64), np.arange(len(rows) + 1), causes[kind])
         for kind, rows in numbers.items()
     ]
     return found, digests

@@ -50,7 +50,9 @@ class Numbering:
         return tuple(RowId(self.splits[split], row) for split, row in pairs)
 
 
-class OfOneKind(NamedTuple):
+class FindingArrays(NamedTuple):
+    """All the findings of one kind."""
+
     kind: str
     #: The rows of one finding after another.
     numbers: Ints
@@ -63,7 +65,7 @@ class OfOneKind(NamedTuple):
 class Findings(Sequence[Finding]):
     """In the order of ``KINDS``, and then of their first rows."""
 
-    def __init__(self, numbering: Numbering, found: Sequence[OfOneKind]) -> None:
+    def __init__(self, numbering: Numbering, found: Sequence[FindingArrays]) -> None:
         self._numbering = numbering
         self._found = sorted(found, key=lambda each: KINDS.index(each.kind))
         self._starts = [0, *accumulate(len(each.bounds) - 1 for each in self._found)]

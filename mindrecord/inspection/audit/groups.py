@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mindrecord.format.batch import Array, Ints, values_of
-from mindrecord.inspection.audit.findings import Numbering, OfOneKind
+from mindrecord.inspection.audit.findings import FindingArrays, Numbering
+from mindrecord.inspection.audit.roles import BOXES
 from mindrecord.inspection.audit.scanning import as_bytes
 from mindrecord.sources.splits import split_word
 from mindrecord.storage.shards.labels import NO_LABEL, Labels, present_values
@@ -42,7 +43,7 @@ class Groups:
         numbering: Numbering,
         fields: Sequence[str],
         is_kept: Array,
-    ) -> list[OfOneKind]:
+    ) -> list[FindingArrays]:
         """The findings. It also clears ``is_kept`` for the rows that must go.
 
         A row that is cleared already is never the one that stays in place of another.
@@ -54,8 +55,8 @@ class Groups:
         ranks = _ranks(numbering.splits)[numbering.split_of(self.members)]
         is_duplicate = self._keep_firsts(labels, ranks, is_kept)
         del labels
-        is_leak = self._most(ranks != self._most(ranks))
-        best = self._most(np.where(is_kept[self.members], ranks, -1))
+        is_leak = self._group_max(ranks != self._group_max(ranks))
+        best = self._group_max(np.where(is_kept[self.members], ranks, -1))
         is_kept[self.members[ranks < best]] = False
         return [
             self._found("duplicate", is_duplicate, "the same content, with the same label"),
@@ -83,8 +84,8 @@ class Groups:
                     del rows
             del order, own
             is_labelled = hashes != _UNLABELLED
-            differs = is_labelled & (hashes != self._most(hashes))
-            is_conflict |= is_labelled & self._most(differs)
+            differs = is_labelled & (hashes != self._group_max(hashes))
+            is_conflict |= is_labelled & self._group_max(differs)
             every *= _MIXER
             every += hashes
         return is_conflict, every
@@ -102,25 +103,25 @@ class Groups:
         has_twin[order] = repeats | np.roll(repeats, -1)
         return has_twin
 
-    def _most(self, values: Array) -> Array:
+    def _group_max(self, values: Array) -> Array:
         """For each member, the greatest value in its group."""
         starts = np.flatnonzero(self._is_first)
         greatest: Array = np.maximum.reduceat(values, starts)
         return greatest.repeat(np.diff(starts, append=len(values)))
 
-    def _found(self, kind: str, is_involved: Array, cause: str) -> OfOneKind:
+    def _found(self, kind: str, is_involved: Array, cause: str) -> FindingArrays:
         counts = np.add.reduceat(is_involved, np.flatnonzero(self._is_first), dtype=np.int64)
         bounds = np.append(0, counts[counts > 0].cumsum())
-        return OfOneKind(kind, self.members[is_involved], bounds, [cause])
+        return FindingArrays(kind, self.members[is_involved], bounds, [cause])
 
 
 def _ranks(splits: Sequence[str]) -> Array:
     """Of a leak, the split with the highest rank keeps its row."""
 
-    def claim(name: str) -> tuple[bool, str]:
+    def precedence(name: str) -> tuple[bool, str]:
         return not (split_word(name) or "").startswith("train"), name
 
-    ranked = sorted(splits, key=claim)
+    ranked = sorted(splits, key=precedence)
     return np.array([ranked.index(name) for name in splits], np.int32)
 
 
@@ -129,19 +130,32 @@ def _hash_labels(
 ) -> None:
     """Put each row's hash at its place."""
     labels = Labels.of(source.blueprint, field) if by_name else Labels(source.schema.fields[field])
+    has_order = BOXES in source.schema
     for rows, column in present_values(source, field):
-        hashes[places[rows]] = [_hash(labels, value) for value in values_of(column)]
+        meanings = (_meaning(labels, value, has_order) for value in values_of(column))
+        hashes[places[rows]] = [_UNLABELLED if each is None else _hash(each) for each in meanings]
 
 
-def _hash(labels: Labels, value: Any) -> int:
-    if isinstance(value, np.ndarray):
-        if not labels.is_flags:
-            if (value == NO_LABEL).all():
-                return _UNLABELLED
-            if labels.names and value.ndim == 1:
-                value = list(map(labels.name, value.tolist()))
-    elif value in ("", b"") or value != value or (value == NO_LABEL and labels.field.is_integer):
-        return _UNLABELLED
-    elif labels.field.is_integer:
-        value = labels.name(value)
+def _meaning(labels: Labels, value: Any, has_order: bool) -> Any:
+    """A label in the form that is compared, or None if it says that there is none."""
+    if not isinstance(value, np.ndarray):
+        if isinstance(value, float) and value.is_integer():  # As pandas writes a column with gaps.
+            value = int(value)
+        if value in ("", b"", NO_LABEL, str(NO_LABEL)) or value != value:
+            return None
+        return labels.name(value) if isinstance(value, int) else value
+    if labels.is_flags:
+        return value
+    if (value == NO_LABEL).all():
+        return None
+    if value.ndim > 1 or not labels.field.is_integer:
+        return value
+    names = list(map(labels.name, value.tolist()))
+    # Tags may come in any order. A label for each box, or for each token, may not.
+    is_tags = not has_order and labels.field.shape == (-1,) and len(set(names)) == len(names)
+    return sorted(names) if is_tags else names
+
+
+def _hash(value: Any) -> int:
+    """It is odd, and so is never that of an unlabelled row."""
     return int.from_bytes(blake2b(as_bytes(value), digest_size=8).digest(), "little") | 1

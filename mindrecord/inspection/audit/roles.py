@@ -14,7 +14,7 @@ from mindrecord.format.missing import flags_of
 from mindrecord.format.schema import Field, check_columns
 from mindrecord.format.stored import to_json
 from mindrecord.inspection.cells import read_rows
-from mindrecord.sources.images.signatures import is_surely_an_image
+from mindrecord.sources.images.signatures import is_surely_an_image, is_surely_no_image
 from mindrecord.storage.shards.source import StoredSource
 
 BOXES = "boxes"
@@ -25,6 +25,12 @@ _MASK_NAME = re.compile(r"(?i)(.*_)?(mask|seg|segmentation|annotation)s?")
 _AUDIO_NAME = re.compile(r"(?i)audio|wav|waveform|flac|mp3|ogg|opus|m4a")
 _AUDIO_START = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3[\2-\4]", re.DOTALL)
 _ID_NAME = re.compile(r"(?i)(.*_)?(id|idx|index|uid|uuid|key|path|url|file|file_?name)_*")
+_BOX_NAME = re.compile(r"(?i)(.*_)?b?box(es|s)?")
+_TEXT_NAME = re.compile(
+    r"(?i)(text|sentence|content|body|document|article|review|summary|context|passage|query"
+    r"|question|answer|premise|hypothesis|prompt|response|completion|instruction|input|output"
+    r"|chosen|rejected|message|conversation)s?(_?\d|_[ab]|_pair)?"
+)
 _CAPTION_NAMES = ("text", "txt", "caption", "sentence", "transcript", "transcription")
 
 
@@ -46,32 +52,33 @@ def find_roles(
     splits: Mapping[str, StoredSource], content: Iterable[str] | None, labels: Iterable[str] | None
 ) -> Roles:
     """``content`` and ``labels`` are the user's choices, if any."""
-    survey = _Survey(list(splits.values()))
-    files = tuple(filter(survey.holds_image_files, survey.fields))
-    images = [name for name in survey.fields if name in files or survey.holds_pixels(name)]
+    fields = _Fields(list(splits.values()))
+    files = tuple(filter(fields.holds_image_files, fields))
+    images = [name for name in fields if name in files or fields.holds_pixels(name)]
     masks = [name for name in images if _MASK_NAME.fullmatch(name) and len(images) > 1]
-    chosen, judged = survey.named(content), survey.named(labels)
+    chosen, judged = fields.named(content), fields.named(labels)
     if judged is None:
-        usual = [*survey.class_fields(), *masks]
-        usual += [name for name in survey.fields if name in (BOXES, "mask") and name not in images]
+        usual = [*filter(fields.is_label, fields), *masks]
+        usual += [name for name in fields if name in (BOXES, "mask") and name not in images]
         judged = [name for name in dict.fromkeys(usual) if name not in (chosen or ())]
     if chosen is None:
-        chosen = survey.content([name for name in survey.fields if name not in judged], images)
+        guessed = fields.content([name for name in fields if name not in judged], images)
+        chosen = list(filter(fields.is_in_every_split, guessed)) or guessed
+        if labels is None:  # What a test split withholds, such as an answer, is a label.
+            judged += [name for name in guessed if name not in chosen]
     if both := set(chosen) & set(judged):
         raise UsageError(f"{min(both)!r} cannot be both the content and a label.")
     for split, source in splits.items():
         _check_comparable(split, source, chosen, is_given=content is not None)
-    for name in survey.fields.keys() - images:
-        if (
-            _IMAGE_NAME.fullmatch(name)
-            and survey.fields[name].type == "bytes"
-            and survey.sample(name)
-        ):
-            warn(f"{name!r} holds no image files of a known format, so it is not decoded.")
-    texts = [name for name in chosen if survey.is_text(name)]
-    captions = [n for n in survey.fields if n.lower() in _CAPTION_NAMES and survey.is_text(n)]
+    _warn_of_unchecked(fields, images)
+    texts = list(filter(fields.is_text, chosen))
+    captions = [name for name in fields if name.lower() in _CAPTION_NAMES and fields.is_text(name)]
     picture = min(set(images) - set(masks), key=lambda name: (name != "image", name), default=None)
     return Roles(files, picture, tuple(chosen), tuple(judged), tuple(texts or captions))
+
+
+def are_boxes(field: Field) -> bool:
+    return field.name == BOXES and (field.shape or ())[-1:] == (4,)
 
 
 def _check_comparable(
@@ -82,24 +89,30 @@ def _check_comparable(
         raise UsageError(f"{split} has no column {lacking[0]!r}, only: {', '.join(source.schema)}.")
     if len(lacking) == len(content):
         fault = f"{split} has no image, audio or text, so its rows are not compared. "
-        warn(
-            Message(
-                fault, "Name the columns that make a row's content with ", keyword("content"), "."
-            )
-        )
+        warn(Message(fault, "Name the columns to compare with ", keyword("content"), "."))
 
 
-class _Survey:
+def _warn_of_unchecked(fields: "_Fields", images: Sequence[str]) -> None:
+    for name, field in fields.items():
+        if field.type == "bytes" and name not in images and (sample := fields.sample(name)):
+            if any(map(is_surely_an_image, sample)):
+                warn(f"{name!r} holds images among other files, so it is not decoded.")
+            elif _IMAGE_NAME.fullmatch(name):
+                warn(f"{name!r} holds no image files of a known format, so it is not decoded.")
+        elif _BOX_NAME.fullmatch(name) and not are_boxes(field):
+            warn(f"{name!r} is not checked. Only {BOXES!r} is known to hold four corners a box.")
+
+
+class _Fields(dict[str, Field]):
     """The fields of all splits, and a few of their values."""
 
     def __init__(self, sources: Sequence[StoredSource]) -> None:
         self._sources = sources
         flags = {flag for s in sources for flag in flags_of(s.schema, s.metadata).values()}
-        self.fields: dict[str, Field] = {}
         for source in sources:
             for name, field in source.schema.fields.items():
                 if name not in flags:
-                    self.fields.setdefault(name, field)
+                    self.setdefault(name, field)
 
     def named(self, columns: Iterable[str] | None) -> list[str] | None:
         if columns is None:
@@ -112,50 +125,53 @@ class _Survey:
     def sample(self, name: str) -> list[Any]:
         return [row[name] for row in self._samples if row.get(name) not in (None, b"", "")]
 
-    def class_fields(self) -> list[str]:
-        usual = label_names(Use.AUDIT)
-        named = {name for source in self._sources for name in source.metadata.classes}
-        return [name for name in self.fields if name in named or name.lower() in usual]
+    def is_in_every_split(self, name: str) -> bool:
+        return all(name in source.schema for source in self._sources)
+
+    def is_label(self, name: str) -> bool:
+        has_classes = any(name in source.metadata.classes for source in self._sources)
+        return has_classes or self._original(name).lower() in label_names(Use.AUDIT)
 
     def holds_image_files(self, name: str) -> bool:
         """Under a telling name one image will do, as most of the others may be broken."""
-        if self.fields[name].type != "bytes" or self.holds_pixels(name):
+        if self[name].type != "bytes" or self.holds_pixels(name):
             return False
         sample = self.sample(name)
-        images = sum(is_surely_an_image(value) for value in sample)
-        return images > (0 if _IMAGE_NAME.fullmatch(name) else len(sample) // 2)
+        images = sum(map(is_surely_an_image, sample))
+        others = len(sample) - images - sum(map(is_surely_no_image, sample))
+        return images > (0 if _IMAGE_NAME.fullmatch(name) else others)
 
     def holds_pixels(self, name: str) -> bool:
         if any(name in source.metadata.pixels for source in self._sources):
             return True
-        return len(self.fields[name].shape or ()) > 1 and bool(_IMAGE_NAME.fullmatch(name))
+        return len(self[name].shape or ()) > 1 and bool(_IMAGE_NAME.fullmatch(name))
 
     def is_text(self, name: str) -> bool:
-        return self.fields[name].type == "string" or name in self._tokens
+        return self[name].type in ("string", "json") or name in self._tokens
 
     def content(self, names: Sequence[str], images: Sequence[str]) -> list[str]:
         """The images, or else the audio, or else the text, or else the arrays and bytes."""
         names = [name for name in names if not _ID_NAME.fullmatch(name)]
-        blobs = [name for name in names if self.fields[name].is_blob]
-        strings = [name for name in names if self.fields[name].type in ("string", "json")]
+        blobs = [name for name in names if self[name].is_blob]
+        files = [name for name in blobs if self[name].type == "bytes"]
+        texts = list(filter(self.is_text, names))
         return (
             [name for name in names if name in images]
-            or [name for name in blobs if self._holds_audio(name)]
-            or [
-                name
-                for name in blobs
-                if _IMAGE_NAME.fullmatch(name) and self.fields[name].type == "bytes"
-            ]
-            or [name for name in names if name in self._tokens or name.lower() == "text"]
-            # Columns that only repeat a few values are features, which rows may rightly share.
-            or (strings if any(map(self._varies, strings)) else blobs)
+            or list(filter(self._holds_audio, blobs))
+            or list(filter(_IMAGE_NAME.fullmatch, files))
+            or [name for name in texts if name in self._tokens or _TEXT_NAME.fullmatch(name)]
+            # A column that only repeats a few values is a feature, which rows may rightly share.
+            or list(filter(self._varies, texts))
+            or blobs
         )
 
     def _holds_audio(self, name: str) -> bool:
-        is_file = self.fields[name].type == "bytes" and any(
-            map(_AUDIO_START.match, self.sample(name))
-        )
-        return is_file or bool(_AUDIO_NAME.fullmatch(name))
+        starts = self.sample(name) if self[name].type == "bytes" else ()
+        return any(map(_AUDIO_START.match, starts)) or bool(_AUDIO_NAME.fullmatch(name))
+
+    def _original(self, name: str) -> str:
+        originals = (source.metadata.original_names.get(name) for source in self._sources)
+        return next(filter(None, originals), name)
 
     def _varies(self, name: str) -> bool:
         sample = self.sample(name)

@@ -1,7 +1,8 @@
 """The pass over every row: faults that a row has by itself, and a digest of its content."""
 
+import json
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -14,7 +15,7 @@ from mindrecord.format.missing import flags_of, where_present
 from mindrecord.format.stored import to_json
 from mindrecord.format.values import without_bfloat16
 from mindrecord.inspection.audit.images import Size, check_images
-from mindrecord.inspection.audit.roles import BOXES, Roles
+from mindrecord.inspection.audit.roles import BOXES, Roles, are_boxes
 from mindrecord.storage.shards.labels import NO_LABEL, Labels
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.system import core_count
@@ -25,6 +26,8 @@ DIGEST_BYTES = 16
 _NOTHING = bytes(DIGEST_BYTES)
 #: In pixels. Tools round their coordinates, and so often pass the edge by a little.
 _BOX_TOLERANCE = 0.5
+_CHAT_NAMES = ("messages", "conversation", "conversations")
+_SPEAKER_KEYS = ("role", "from", "name", "type")
 
 
 @dataclass
@@ -71,7 +74,7 @@ class _RowChecker:
         self._labels = [
             Labels.of(source.blueprint, name) for name in source.metadata.classes if name in fields
         ]
-        self._has_boxes = BOXES in fields and (fields[BOXES].shape or ())[-1:] == (4,)
+        self._has_boxes = any(map(are_boxes, fields.values()))
         self._picture = roles.picture if roles.picture in fields else None
         numbers = [field.name for field in source.schema.raw_fields if field.is_number]
         sides = [name for name in ("height", "width") if name in numbers]
@@ -133,14 +136,14 @@ class _RowChecker:
 
     def _check_texts(self, found: Scanned, columns: dict[str, tuple[Array, Array]]) -> None:
         tokenizer = self._source.metadata.tokenizer
-        ending = 1 if tokenizer and tokenizer.eos else 0
+        added = tokenizer.added if tokenizer else 0
         is_empty, is_missing = np.ones(len(found.rows), bool), np.ones(len(found.rows), bool)
         for name in self._texts:
             cells, present = columns[name]
-            is_empty &= [
-                not cell or cell.isspace() if isinstance(cell, str) else np.size(cell) <= ending
-                for cell in cells
-            ]
+            if tokenizer and name == tokenizer.field:
+                is_empty &= [len(ids) <= added for ids in cells]
+            else:
+                is_empty &= list(map(_is_blank_chat if name in _CHAT_NAMES else _is_blank, cells))
             is_missing &= ~present
         if not self._is_text_required:  # A picture may well come without its caption.
             is_empty &= ~is_missing
@@ -162,6 +165,22 @@ def _digests(columns: Sequence[tuple[Array, Array]], rows: int) -> bytes:
         return b"".join(each[0])
     joined = map(b"".join, zip(*each, strict=True))
     return b"".join(sha256(row).digest()[:DIGEST_BYTES] if any(row) else _NOTHING for row in joined)
+
+
+def _is_blank(value: Any) -> bool:
+    """Of text, or of a JSON value. To say who speaks is not to say anything."""
+    if isinstance(value, str):
+        return not value or value.isspace()
+    if isinstance(value, dict):
+        return all(_is_blank(item) for key, item in value.items() if key not in _SPEAKER_KEYS)
+    return all(map(_is_blank, value)) if isinstance(value, list) else value is None
+
+
+def _is_blank_chat(value: Any) -> bool:
+    """Without ``keep_types``, its turns are stored as JSON text."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value) if isinstance(value, str) else value
+    return _is_blank(value)
 
 
 def _where(marks: Array) -> list[int]:

@@ -1,5 +1,6 @@
 """``concat`` and ``zip``: stages with several inputs."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -24,6 +25,7 @@ class Concat(Stage):
         parts = (source.inputs if isinstance(source, Concat) else [source] for source in sources)
         super().__init__(*chain.from_iterable(parts))
         check_alike("concat", sources)
+        check_classes("concat", self.inputs)
 
     @property
     def classes(self) -> Classes:
@@ -96,13 +98,23 @@ def check_alike(verb: str, sources: Sequence[Stage]) -> None:
             f"Cannot {verb} datasets that different tokenizers made: {one} and {other}. The same "
             "id would mean different tokens."
         )
-    named = [source.classes for source in sources if source.classes]
-    longest = max(named, key=len, default=())
-    if clash := next(filter(None, (_disagreement(longest, own) for own in named)), None):
-        warn(
-            f"The datasets to {verb} disagree on their classes: {clash}. Their labels are left as "
-            "they are. `mindrecord merge` matches classes by name."
-        )
+
+
+def check_classes(verb: str, sources: Sequence[Stage]) -> None:
+    """Warn if a label would stand for different classes."""
+    every = [source.classes_by_column for source in sources]
+    is_single = all(len(own) <= 1 for own in every)  # Then one may well have been renamed.
+    by_column = defaultdict(list)
+    for column, classes in chain.from_iterable(own.items() for own in every):
+        by_column["" if is_single else f" of {column!r}"].append(classes)
+    for column, lists in by_column.items():
+        longest = max(lists, key=len)
+        others = (own for own in lists if own != longest)
+        if clash := next(filter(None, (_disagreement(longest, own) for own in others)), None):
+            warn(
+                f"The datasets to {verb} disagree on the classes{column}: {clash}. Their labels "
+                "are left as they are. `mindrecord merge` matches classes by name."
+            )
 
 
 def common_classes(sources: Sequence[Stage]) -> Classes:

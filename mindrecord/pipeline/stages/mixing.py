@@ -13,7 +13,12 @@ from mindrecord.pipeline.executor.task import Span, Task
 from mindrecord.pipeline.proportions import Turns
 from mindrecord.pipeline.spans import interleaved, join
 from mindrecord.pipeline.stage import Classes, Pass, Stage
-from mindrecord.pipeline.stages.combining import check_alike, common_classes, drawing_apart
+from mindrecord.pipeline.stages.combining import (
+    check_alike,
+    check_classes,
+    common_classes,
+    drawing_apart,
+)
 from mindrecord.pipeline.stages.sampling import ranks_of
 
 
@@ -23,6 +28,7 @@ class Mix(Stage):
     def __init__(self, sources: Sequence[Stage], weights: Sequence[float], rows: int) -> None:
         super().__init__(*sources)
         check_alike("mix", sources)
+        check_classes("mix", sources)
         if len(set(map(ranks_of, sources))) > 1:
             raise UsageError(
                 "These datasets are dealt to different numbers of ranks, so ranks would repeat "

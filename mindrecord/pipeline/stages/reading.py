@@ -59,6 +59,7 @@ class Read(Sampled, Origin):
         *,
         columns: tuple[str, ...] | None = None,
         classes: Classes = (),
+        classes_by_column: Mapping[str, Classes] | None = None,
         tokenizer: TokenizerRecord | None = None,
         padding: int = 0,
         is_mindrecord: bool = False,
@@ -68,6 +69,7 @@ class Read(Sampled, Origin):
         self.source, self._cache, self._columns = source, cache, columns
         self._classes, self.padding, self._is_mindrecord = classes, padding, is_mindrecord
         self._tokenizer = tokenizer
+        self._classes_by_column = classes_by_column or ({"label": classes} if classes else {})
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -76,6 +78,10 @@ class Read(Sampled, Origin):
     @property
     def classes(self) -> Classes:
         return self._classes
+
+    @property
+    def classes_by_column(self) -> Mapping[str, Classes]:
+        return self._classes_by_column
 
     @property
     def tokenizer(self) -> TokenizerRecord | None:

@@ -36,6 +36,7 @@ from mindrecord.storage.shards.arrow_types import (
     Column,
     as_base64,
     innermost,
+    item_feature,
     origin_of,
     plain_type,
     unwrapped,
@@ -169,11 +170,9 @@ def class_names(table: pa.Schema) -> list[tuple[ColumnPath, list[str]]]:
     """The names of each ``ClassLabel`` in the features that Hugging Face keeps with a table."""
 
     def search(route: ColumnPath, feature: Any) -> Iterator[tuple[ColumnPath, list[str]]]:
-        match feature:
+        match feature := item_feature(feature):
             case {"_type": "ClassLabel", "names": [*names]}:
                 yield route, list(map(str, names))
-            case {"_type": str(), "feature": inner} | [inner]:
-                yield from search(route, inner)
             case dict():
                 for name, inner in feature.items():
                     yield from search((*route, name), inner)

@@ -20,7 +20,7 @@ from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.source import Source
 
 #: In a table of new numbers: a label that had no class, and whose number now has one.
-_TAKEN = -1
+_REFUSED = -1
 
 
 class Part(NamedTuple):
@@ -41,7 +41,7 @@ def joined_classes(parts: Sequence[Part], known: Mapping[str, list[str]]) -> dic
                 joined[name] = own
     for part in parts:
         for name in joined.keys() - part.source.metadata.classes:
-            warn(f"{part.name} has no class names for {name!r}, so its numbers are kept.")
+            warn(f"There are no class names for {name!r} in {part.name}, so its numbers are kept.")
     return joined
 
 
@@ -49,7 +49,7 @@ def new_numbers(own: Sequence[str], joined: Sequence[str]) -> Ints:
     """For each label of ``own``, its number in ``joined``. One that has no class stays."""
     numbers = {key: number for number, key in enumerate(_keys(joined))}
     table = np.arange(max(len(own), len(joined)))
-    table[[number for number, name in enumerate(joined) if name]] = _TAKEN
+    table[[number for number, name in enumerate(joined) if name]] = _REFUSED
     for number, key in enumerate(_keys(own)):
         if own[number]:
             table[number] = numbers[key]
@@ -88,27 +88,27 @@ def _keys(names: Sequence[str]) -> list[tuple[str, int]]:
 def _extended(known: list[str], own: list[str], field: Field, owner: str) -> list[str]:
     if own == known[: len(own)]:
         return known
-    start = f"{owner} has other classes for {field.name!r}"
+    start = f"There are other classes for {field.name!r} in {owner}"
     before, here = Counter(known), Counter(filter(None, own))
     if namesakes := [name for name in here if before[name] not in (0, here[name])]:
         raise DataError(f"{start}, and several are called {namesakes[0]!r}, so they cannot match.")
     joined = known + [name for name in own if name and not before[name]]
     is_fixed = field.type == "bytes" and joined[: len(own)] != own
     if is_fixed or Labels(field, known).is_flags:
-        raise DataError(f"{start}, which is {field} and cannot be numbered anew.")
+        raise DataError(f"{start}. The field is {field}, and cannot be numbered anew.")
     if field.is_integer and len(joined) - 1 > np.iinfo(field.dtype).max:
         raise DataError(f"{start}. That makes {len(joined):,}, too many for {field.type}.")
     return joined
 
 
 def _moves_a_class(table: Ints) -> bool:
-    return bool(((table != np.arange(len(table))) & (table != _TAKEN)).any())
+    return bool(((table != np.arange(len(table))) & (table != _REFUSED)).any())
 
 
 def _check_labels(
     owner: str, source: StoredSource, name: str, table: Ints, joined: Sequence[str]
 ) -> None:
-    if _TAKEN in table:
+    if _REFUSED in table:
         for rows, column in present_values(source, name):
             try:
                 _look_up(Labels(source.schema.fields[name], joined), column, table)
@@ -139,8 +139,8 @@ def _look_up(labels: Labels, column: Array, table: Ints) -> Array:
     positions, values = labels.pairs(column)
     values, is_listed = values.copy(), (values >= 0) & (values < len(table))
     found = table[values[is_listed]]
-    if _TAKEN in found:
-        at = np.flatnonzero(is_listed)[(found == _TAKEN).argmax()]
+    if _REFUSED in found:
+        at = np.flatnonzero(is_listed)[(found == _REFUSED).argmax()]
         raise Misfit(
             int(positions[at]),
             f"{labels.field.name!r} is {values[at]}, which is none of its classes, and would now "

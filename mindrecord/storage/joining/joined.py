@@ -9,7 +9,7 @@ from mindrecord.storage.source import OnError, Partition, Source, fail
 
 
 class Joined(Source):
-    """A partition's ``file`` is the number of its source, so each source must do without it."""
+    """It keeps a source's number in each partition's ``file``, which stored sources do not read."""
 
     def __init__(self, sources: Sequence[Source], metadata: Metadata) -> None:
         self.sources = sources

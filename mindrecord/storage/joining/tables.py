@@ -1,7 +1,7 @@
 """One record of the original Arrow columns, for sources that each have their own."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,11 +11,14 @@ from mindrecord.errors import DataError
 from mindrecord.storage.joining.classes import Part
 from mindrecord.storage.shards.arrow_types import (
     JSON_TEXT,
+    Column,
     innermost,
+    item_feature,
     leaves,
     map_leaves,
     origin_of,
     recorded,
+    unwrapped,
     with_leaves,
 )
 
@@ -44,12 +47,16 @@ def joined_record(parts: Sequence[Part], classes: Mapping[str, list[str]]) -> di
                 )
             if field.type != theirs.type and _meaning(field) is None:
                 widened[name] = schema.fields[name]
-    longer = {name for name, old in first.classes.items() if classes.get(name, old) != old}
-    renamed = {tuple(first.classes[name]): classes[name] for name in longer}
+    renamed = {name: names for name, names in classes.items() if names != first.classes.get(name)}
     if not widened and not renamed:
         return {"arrow": first.origin["arrow"]}
     fields = [with_leaves(*pair, widened) for pair in zip(table, columns, strict=True)]
-    return origin_of(pa.schema(fields, _with_classes(table.metadata or {}, renamed)), columns)
+    notes = dict(table.metadata or {})
+    with suppress(KeyError, TypeError, ValueError, RecursionError):
+        document = json.loads(notes[_FEATURES])
+        _rename_classes(document["info"]["features"], table, columns, renamed)
+        notes[_FEATURES] = json.dumps(document).encode()
+    return origin_of(pa.schema(fields, notes), columns)
 
 
 def _meaning(field: pa.Field) -> object:
@@ -67,17 +74,16 @@ def _in_words(field: pa.Field) -> str:
     return "of mixed types" if field.metadata == JSON_TEXT else str(field.type)
 
 
-def _with_classes(
-    notes: Mapping[bytes, bytes], renamed: Mapping[tuple[str, ...], list[str]]
-) -> dict[bytes, bytes]:
-    """Hugging Face keeps the class names with a table too."""
-
-    def extend(feature: dict[str, Any]) -> dict[str, Any]:
-        if feature.get("_type") == "ClassLabel" and isinstance(feature.get("names"), list):
-            feature["names"] = renamed.get(tuple(map(str, feature["names"])), feature["names"])
-        return feature
-
-    with suppress(KeyError, ValueError, RecursionError):
-        features = json.loads(notes[_FEATURES], object_hook=extend)
-        return {**notes, _FEATURES: json.dumps(features).encode()}
-    return dict(notes)
+def _rename_classes(
+    features: Any,
+    fields: Iterable[pa.Field],
+    columns: Iterable[Column],
+    renamed: Mapping[str, list[str]],
+) -> None:
+    """Hugging Face keeps the class names with a table too, in each column's feature."""
+    for field, column in zip(fields, columns, strict=True):
+        feature = item_feature(features.get(field.name)) if isinstance(features, dict) else None
+        if column.members:
+            _rename_classes(feature, unwrapped(field.type), column.members, renamed)
+        elif column.field in renamed and isinstance(feature, dict) and "names" in feature:
+            feature["names"] = renamed[column.field]

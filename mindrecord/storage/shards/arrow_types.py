@@ -141,6 +141,14 @@ def innermost(kind: pa.DataType) -> tuple[pa.DataType, int]:
     return kind, depth
 
 
+def item_feature(feature: Any) -> Any:
+    """What is under all the lists of one of Hugging Face's features."""
+    match feature:
+        case {"_type": str(), "feature": inner} | [inner]:
+            return item_feature(inner)
+    return feature
+
+
 def map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
     """``kind`` with no extension or dictionary, and ``change`` applied to what is not nested."""
     kind = unwrapped(kind)

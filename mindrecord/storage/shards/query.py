@@ -44,6 +44,12 @@ def passes(
     return found
 
 
+def listed(condition: Any) -> list[Any]:
+    """The values of which any meets a condition."""
+    several = isinstance(condition, list | tuple | set | range) or np.ndim(condition) == 1
+    return list(condition) if several else [condition]
+
+
 def matching_rows(shards: ShardSet, conditions: Mapping[str, Any]) -> Ints:
     """The numbers of the rows that meet every condition, in order.
 
@@ -120,8 +126,7 @@ def _condition(blueprint: Blueprint, name: str, wanted: Any) -> _Condition:
     field = labels.field
     if field.type == "json" or (field.is_blob and not field.is_integer):
         raise UsageError(f"Cannot search {name!r}, which is {field}.")
-    several = isinstance(wanted, list | tuple | set | range) or np.ndim(wanted) == 1
-    given = list(wanted) if several else [wanted]
+    given = listed(wanted)
     values: list[Any] = []
     for value in given:
         if isinstance(value, str) and labels.names and field.type != "string":

@@ -67,9 +67,7 @@ def _classes(source: StoredSource, column: str) -> Ints:
         np.add.at(counts, numbers, 1)
     for rows, numbers in _numbered(source, name):
         if field.is_blob:
-            order = np.lexsort((numbers, counts[numbers], rows))
-            rows, firsts = np.unique(rows[order], return_index=True)
-            numbers = numbers[order[firsts]]
+            rows, numbers = _rarest(rows, numbers, counts)
         classes[rows] = numbers
     return classes
 
@@ -113,9 +111,9 @@ def _deal_rows(classes: Ints, fractions: Sequence[float], key: int) -> Ints:
         sizes = exact.astype(np.int64)
         owed += exact - sizes
         # The odd rows go to the parts that earlier classes have left shortest.
-        lucky = np.lexsort((-owed.round(6), exact == sizes))[: len(rows) - sizes.sum()]
-        sizes[lucky] += 1
-        owed[lucky] -= 1
+        rounded_up = np.lexsort((-owed.round(6), exact == sizes))[: len(rows) - sizes.sum()]
+        sizes[rounded_up] += 1
+        owed[rounded_up] -= 1
         parts[rows] = np.arange(len(sizes)).repeat(sizes)
     return parts
 
@@ -125,7 +123,8 @@ def _deal_groups(groups: Ints, classes: Ints, fractions: Sequence[float], key: i
     sizes = np.bincount(groups)
     *small, largest = np.argsort(fractions, kind="stable").tolist()
     parts, owed = np.full(len(sizes), largest), dict.fromkeys(small, 0.0)
-    for free in _shuffled_by_class(_commonest(groups, classes), key):
+    _, rarest = _rarest(groups, classes, np.bincount(classes))
+    for free in _shuffled_by_class(rarest, key):
         rows = int(sizes[free].sum())
         for part in small:
             owed[part] += fractions[part] * rows
@@ -141,12 +140,11 @@ def _deal_groups(groups: Ints, classes: Ints, fractions: Sequence[float], key: i
     return parts[groups]
 
 
-def _commonest(groups: Ints, classes: Ints) -> Ints:
-    """For each group, the class that most of its rows have."""
-    width = int(classes.max(initial=0)) + 1
-    pairs, counts = np.unique(groups * width + classes, return_counts=True)
-    pairs = pairs[np.lexsort((-counts, pairs // width))]
-    return np.asarray(pairs[np.unique(pairs // width, return_index=True)[1]] % width)
+def _rarest(owners: Ints, classes: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """Each owner once, and of its classes the one with the lowest count."""
+    order = np.lexsort((classes, counts[classes], owners))
+    distinct, firsts = np.unique(owners[order], return_index=True)
+    return distinct, classes[order[firsts]]
 
 
 def _fill(sizes: Ints, wanted: float) -> Ints:

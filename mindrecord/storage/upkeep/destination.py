@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from mindrecord.errors import UsageError
+from mindrecord.errors import UsageError, warn
 from mindrecord.format.pages import provisional
 from mindrecord.storage.commit.division import check_division, even_shares
 from mindrecord.storage.commit.publish import check_absent, publish
 from mindrecord.storage.commit.transaction import Transaction
 from mindrecord.storage.naming import SUFFIX, check_name, dataset_name, split_name
 from mindrecord.storage.reader import Splits
-from mindrecord.storage.shards.discovery import PathLike
+from mindrecord.storage.shards.discovery import PathLike, candidates
 from mindrecord.storage.shards.source import SomeFields, StoredSource
 from mindrecord.storage.source import Progress, RandomAccessSource
 from mindrecord.storage.upkeep.copying import check_stays_secret, copy_rows
@@ -39,13 +39,14 @@ class Destination:
         check_division(shards, shard_size)
         self._shards, self._shard_size, self._overwrite = shards, shard_size, overwrite
         self._folder, self._files = _files(dest, list(names))
+        self._is_folder = self._folder == os.fspath(dest)
         if is_url(dest):
             from mindrecord.storage.remote.staging import check_dest
 
-            _refuse_source(self._folder, self._files.values(), source, splits)
+            self._refuse_source(source, splits)
             check_dest(self._folder, list(self._files.values()), overwrite)
         elif os.path.isdir(self._folder):
-            _refuse_source(self._folder, self._files.values(), source, splits)
+            self._refuse_source(source, splits)
             self._check_absent(Path(self._folder))
         elif os.path.lexists(self._folder):
             raise UsageError(f"{self._folder} is a file. The destination is a folder.")
@@ -78,7 +79,23 @@ class Destination:
                 )
                 publish(transaction, self._files[name], copies, self._overwrite)
             transaction.commit()
+            if self._overwrite and self._is_folder:
+                _warn_of_others(folder, files)
         return {name: len(rows) for name, rows in splits.items()}
+
+    def _refuse_source(self, source: Splits, splits: Mapping[str, StoredSource]) -> None:
+        """Even with ``overwrite``. A new split in the source's folder would change it too."""
+        given: list[PathLike] = [source] if isinstance(source, str | os.PathLike) else []
+        own = given[:]
+        for shard in (shard for rows in splits.values() for shard in rows.shards.shards):
+            own += [shard.path, shard.path.with_name(dataset_name(shard.header.addresses))]
+            if self._is_folder and not given:  # A Reader may have been opened by its folder.
+                own.append(shard.path.parent)
+        places = set(map(os.path.realpath, own))  # That also gives a URL one spelling.
+        files = (os.path.join(self._folder, file) for file in self._files.values())
+        for path in self._folder, *files:
+            if os.path.realpath(path) in places:
+                raise UsageError(f"{path} is the source, which is never changed. Write elsewhere.")
 
     def _local(self) -> AbstractContextManager[Path]:
         if not is_url(self._folder):
@@ -103,17 +120,8 @@ def _files(dest: PathLike, names: Sequence[str]) -> tuple[str, dict[str, str]]:
     return folder or os.curdir, {names[0]: check_name(file)}
 
 
-def _refuse_source(
-    folder: str, files: Collection[str], source: Splits, splits: Mapping[str, StoredSource]
-) -> None:
-    """Even with ``overwrite``. A new split in the source's folder would change it too."""
-    place = os.path.realpath  # It also gives a URL one spelling.
-    own = {place(source)} if isinstance(source, str | os.PathLike) else set()
-    for shard in (shard for rows in splits.values() for shard in rows.shards.shards):
-        own |= {
-            place(shard.path),
-            place(shard.path.with_name(dataset_name(shard.header.addresses))),
-        }
-    for path in folder, *(os.path.join(folder, file) for file in files):
-        if place(path) in own:
-            raise UsageError(f"{path} is the source, which is never changed. Write elsewhere.")
+def _warn_of_others(folder: Path, written: Collection[str]) -> None:
+    """A part that an earlier run has left may now share its rows with a new one."""
+    others = set(map(split_name, candidates(os.listdir(folder)))) - set(map(split_name, written))
+    if others:
+        warn(f"{folder} also holds {', '.join(sorted(others))}, which this did not write.")

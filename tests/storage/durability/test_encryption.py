@@ -147,6 +147,19 @@ def test_every_change_leaves_it_encrypted(sealed, run):
         assert plain(mindrecord.open(folder)) == plain([*ROWS, ROWS[0]])
 
 
+def test_what_is_derived_is_encrypted_too(sealed, tmp_path):
+    data = mindrecord.open(sealed)
+    mindrecord.convert(data, sealed, append=True)
+    mindrecord.filter(sealed, tmp_path / "derived", columns=["name"])
+    mindrecord.audit(sealed, content=["name"], clean=tmp_path / "derived" / "clean.mindrecord")
+    assert plain(mindrecord.open(tmp_path / "derived", "clean")) == plain(ROWS)
+    for folder in sealed.parent, tmp_path / "derived":
+        check_sealed(folder)
+    set_enc_key(None)
+    with pytest.raises(mindrecord.DataError, match="is encrypted"):
+        mindrecord.split(data, tmp_path / "parts", {"a": 1})
+
+
 def test_a_plain_dataset_reads_under_a_key_but_is_not_changed(tmp_path, run):
     path = write(tmp_path / "plain" / "d", ROWS)
     set_enc_key(KEY)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import mindrecord
+from mindrecord.storage.opening import open_splits
 from tests.helpers import FIXTURES, snapshot
 
 URL = "s3://bucket/set"
@@ -72,3 +73,22 @@ def test_verify_finds_damage_in_the_store_whatever_is_cached(s3, local, run, spo
     s3.put_folder(local, "bucket/set")
     there, here = (run("verify", place, "--json", status=1).stdout for place in (URL, local))
     assert json.loads(there) == json.loads(here.replace(str(local), URL))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "filter {} {} --where label=star",
+        "split {} {} --split train --into a=0.5,b=0.5 --stratify label",
+        "audit {} --clean {}",
+    ],
+)
+def test_deriving_from_a_store_and_into_one(local, run, tmp_path, command, monkeypatch):
+    def rows(location):
+        return {name: list(mindrecord.open(location, name)) for name in open_splits(location)}
+
+    run(*command.format(local, tmp_path / "wanted").split())
+    run(*command.format(URL, "s3://bucket/derived").split())
+    monkeypatch.delenv("MINDRECORD_CACHE_GB")  # The new shards are larger.
+    assert rows("s3://bucket/derived") == rows(tmp_path / "wanted")
+    assert "is the source" in run(*command.format(URL, URL + "/").split(), status=2).stderr

@@ -167,3 +167,12 @@ def test_overwriting(source, tmp_path, run):
     assert "--overwrite" in run("filter", source, tmp_path / "out", status=1).stderr
     run("filter", source, tmp_path / "out", "--where", "label=cat", "--overwrite")
     assert numbers(tmp_path / "out", "val") == [102, 105]
+
+
+def test_parts_of_an_earlier_run_get_a_warning(source, tmp_path):
+    val = mindrecord.open(source, "val")
+    mindrecord.split(val, tmp_path / "out", {"a": 3, "b": 3})
+    with pytest.warns(mindrecord.MindRecordWarning, match="also holds b, which this did not"):
+        mindrecord.split(val, tmp_path / "out", {"a": 1}, overwrite=True)
+    with pytest.raises(mindrecord.UsageError, match="is the source"):
+        mindrecord.split(val, source, {"a": 1})
