@@ -53,7 +53,8 @@ def check_they_read(mindspore, location, rows):
     assert plain(mindspore(their_rows, location)) == plain(rows)
     for shuffle in False, True:  # One uses the index row by row, the other all at once.
         labels = [int(row["label"]) for row in mindspore(their_epoch, location, shuffle)]
-        assert (sorted(labels) if shuffle else labels) == [row["label"] for row in rows]
+        wanted = [row["label"] for row in rows]
+        assert sorted(labels) == sorted(wanted) if shuffle else labels == wanted
 
 
 @pytest.mark.parametrize(
