@@ -26,7 +26,7 @@ from mindrecord.storage.remote.store import parse_url
 from mindrecord.storage.remote.uploading import check_writable
 from mindrecord.storage.scratch import scratch_folder
 from mindrecord.storage.shards.discovery import PathLike
-from mindrecord.storage.source import RandomAccessSource, Source, ignore
+from mindrecord.storage.source import RandomAccessSource, Source, fail, ignore
 from mindrecord.storage.system import core_count
 from mindrecord.storage.urls import is_url
 
@@ -139,6 +139,8 @@ def convert(
     scratch = None if dry_run else work_folder(dest)
     known = wanted.schema if wanted else appending and appending.schema
     offered: dict[str, Any] = {"wanted": known, "on_error": note_bad}
+    if dry_run and on_error == "stop":
+        offered["on_error"] = fail  # A table otherwise leaves its bad rows to the writing.
     runner: Runner | None = None
     if ray and scratch:
         from mindrecord.converters.ray_tasks import check_shared, map_on_ray, run_on_ray

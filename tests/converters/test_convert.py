@@ -183,3 +183,10 @@ def test_photos_come_back_byte_for_byte(corpus, out, run):
     files = sorted(photos.glob("*/*"))
     assert column(out, "image") == [file.read_bytes() for file in files]
     assert np.array_equal(column(out, "label"), np.arange(20) // 5)
+
+
+def test_a_dry_run_stops_at_a_bad_row_as_the_real_one_would(tmp_path, run):
+    (source := tmp_path / "a.csv").write_text("n,text\n" + "1,a\n" * 200 + "2,oh, no\n")
+    arguments = "convert", source, tmp_path / "out", "--dry-run"
+    assert "line 202: it has 3 cells" in run(*arguments, status=1).stderr
+    assert "Would convert 200 rows" in run(*arguments, "--on-error", "skip").stdout
