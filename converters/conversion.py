@@ -79,9 +79,9 @@ def convert(
             dict of those by split.
         dest: A folder.
         format: The source's format, if it is not to be detected.
-        split: The splits to convert; by default all, less one that only repeats others.
+        split: The splits to convert; by default all, except one that only repeats others.
         shards: Exactly this many shards for each split.
-        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        shard_size: The most bytes of records in a shard, if ``shards`` is not given.
         workers: The threads that read and encode. They do not change the result.
         shuffle: A seed, to store the rows in a random order.
         encode: How to store images. By default files keep their bytes, and pixels become PNG.
@@ -106,8 +106,8 @@ def convert(
             format's own, such as ``label_map`` or ``delimiter``.
 
     Example:
-        >>> mindrecord.convert("raw/", "out", shuffle=0)
-        {'train': 50000, 'val': 10000}
+        >>> mindrecord.convert("fixtures/shapes", "shuffled", shuffle=0)
+        {'train': 48, 'val': 12}
     """
     check.one_of(keyword("on_error"), on_error, ("stop", "skip"))
     if shuffle is not None and (isinstance(shuffle, bool) or not 0 <= shuffle < 2**64):

@@ -42,6 +42,7 @@ class CsvToMR:
         self.partition_number = checked_partitions(partition_number)
 
     def transform(self) -> None:
+        """Convert the CSV file, and publish the dataset."""
         path, dest = Path(self.source), Path(self.destination)
         if not path.is_file():
             raise FileNotFoundError(f"There is no file {path}.")

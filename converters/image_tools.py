@@ -58,6 +58,7 @@ class MnistToMR(_Tool):
         super().__init__(destination, partition_number)
 
     def transform(self) -> None:
+        """Convert the training and the test images, and publish both datasets."""
         splits = open_mnist(Path(self.source))
         _check_both(self.source, splits)
         self._write(
@@ -101,7 +102,7 @@ class Cifar10ToMR(_CifarTool):
 
 
 class Cifar100ToMR(_CifarTool):
-    """As ``Cifar10ToMR``, with ``fine_label`` and ``coarse_label`` for ``label``."""
+    """Like ``Cifar10ToMR``, with ``fine_label`` and ``coarse_label`` in place of ``label``."""
 
     _cifar = CIFAR100
 
@@ -130,6 +131,7 @@ class ImageNetToMR(_Tool):
         super().__init__(destination, partition_number)
 
     def transform(self) -> None:
+        """Convert the images, and publish the dataset."""
         images = self._images()
         function = partial(_with_prefix, legible(os.path.join(self.image_dir, "")))
         index = "label", "file_name"

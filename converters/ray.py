@@ -23,7 +23,7 @@ def read_mindrecord(
 
     Args:
         path: As for ``mindrecord.open``. Every node must be able to read it.
-        split: Which dataset of a folder. A sole one needs no name.
+        split: Which dataset of a folder. It is not needed if the folder has only one.
         columns: The columns to read; by default all.
         options: For ``ray.data.read_datasource``, such as ``override_num_blocks``.
     """
@@ -46,7 +46,7 @@ def write_mindrecord(
         dataset: It runs once, and is held in Ray's object store while the shards are written.
         path: The dataset's name, such as ``out/train.mindrecord``. Every node must see its folder.
         shards: Exactly this many shards.
-        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        shard_size: The most bytes of records in a shard, if ``shards`` is not given.
         overwrite: Whether to replace an existing dataset.
     """
     from mindrecord.converters.ray_data import BlocksAsSource

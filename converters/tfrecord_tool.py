@@ -56,6 +56,7 @@ class TFRecordToMR:
         self._layout = _layout(feature_dict, bytes_fields or [])
 
     def transform(self) -> None:
+        """Convert the TFRecord files, and publish the dataset."""
         files = RecordFiles.open(find_files(Path(self.source)))
         dest = Path(self.destination)
         write_datasets(dest.parent, {dest.name: source_of(files, self._layout)}, shards=1)

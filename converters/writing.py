@@ -68,7 +68,7 @@ def write_datasets(
 
     Args:
         shards: Exactly this many shards for each, of consecutive rows.
-        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        shard_size: The most bytes of records in a shard, if ``shards`` is not given.
         workers: The threads that read and encode for a task. They do not change the result.
         on_error: Told of each bad item, and must pickle. If it returns, the item is left out.
         skipped: Items left out before now. They head the first dataset's report.

@@ -200,71 +200,93 @@ class MRMInvalidPageSizeError(MindRecordException, RuntimeError):
     """A page size is out of range."""
 
 
-# Never raised here. They exist so that scripts which catch them still import.
-class UnknownError(MindRecordException): ...
+class UnknownError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class ParamMissError(MindRecordException): ...
+class ParamMissError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class PathNotExistsError(MindRecordException): ...
+class PathNotExistsError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class DbConnectionError(MindRecordException): ...
+class DbConnectionError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMOpenError(MindRecordException): ...
+class MRMOpenError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMOpenForAppendError(MindRecordException): ...
+class MRMOpenForAppendError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMSetHeaderError(MindRecordException): ...
+class MRMSetHeaderError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMWriteDatasetError(MindRecordException): ...
+class MRMWriteDatasetError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMCommitError(MindRecordException): ...
+class MRMCommitError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMLaunchError(MindRecordException): ...
+class MRMLaunchError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMFinishError(MindRecordException): ...
+class MRMFinishError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMCloseError(MindRecordException): ...
+class MRMCloseError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMAddIndexError(MindRecordException): ...
+class MRMAddIndexError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMBuildSchemaError(MindRecordException): ...
+class MRMBuildSchemaError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMIndexGeneratorError(MindRecordException): ...
+class MRMIndexGeneratorError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMGenerateIndexError(MindRecordException): ...
+class MRMGenerateIndexError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMInitSegmentError(MindRecordException): ...
+class MRMInitSegmentError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMFetchCandidateFieldsError(MindRecordException): ...
+class MRMFetchCandidateFieldsError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMReadCategoryInfoError(MindRecordException): ...
+class MRMReadCategoryInfoError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMFetchDataError(MindRecordException): ...
+class MRMFetchDataError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMValidateDataError(MindRecordException): ...
+class MRMValidateDataError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMDefineBlobError(MindRecordException): ...
+class MRMDefineBlobError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""
 
 
-class MRMUnsupportedSchemaError(MindRecordException): ...
+class MRMUnsupportedSchemaError(MindRecordException):
+    """Never raised. It exists so that MindSpore scripts which catch it still run."""

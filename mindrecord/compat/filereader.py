@@ -56,9 +56,11 @@ class FileReader:
             yield row
 
     def len(self) -> int:
+        """The number of rows in the dataset."""
         return self._length
 
     def schema(self) -> dict[str, dict[str, Any]]:
+        """The definition of each field, by name."""
         return {name: self._schema.fields[name].definition for name in sorted(self._schema)}
 
     def close(self) -> None:
@@ -70,9 +72,10 @@ class MindPage:
     """Reads the rows that share a value of an index field, a page at a time.
 
     Example:
-        >>> pages = MindPage("train.mindrecord")
+        >>> pages = mindrecord.MindPage("out/train.mindrecord")
         >>> pages.category_field = "label"
-        >>> pages.read_at_page_by_name("3", page=0, num_row=10)
+        >>> [row["file_name"] for row in pages.read_at_page_by_name("3", page=0, num_row=2)]
+        ['star/00.jpg', 'star/01.jpg']
     """
 
     def __init__(self, file_name: Location, num_consumer: int = 4) -> None:
@@ -82,6 +85,7 @@ class MindPage:
 
     @property
     def candidate_fields(self) -> list[str]:
+        """The fields that ``category_field`` may be set to."""
         return list(self._candidates)
 
     @cached_property
@@ -93,6 +97,7 @@ class MindPage:
 
     @property
     def category_field(self) -> str | None:
+        """The field whose values are the categories. Set it before reading."""
         return self._field
 
     @category_field.setter
@@ -123,6 +128,7 @@ class MindPage:
         return json.dumps(info, separators=(",", ":"), ensure_ascii=False)
 
     def read_at_page_by_id(self, category_id: int, page: int, num_row: int) -> list[Row]:
+        """A page of rows from the category with this id in ``read_category_info``."""
         _check_at_least("category_id", category_id, 0)
         names = list(self._chosen_categories())
         if category_id >= len(names):
@@ -130,6 +136,7 @@ class MindPage:
         return self.read_at_page_by_name(names[category_id], page, num_row)
 
     def read_at_page_by_name(self, category_name: str, page: int, num_row: int) -> list[Row]:
+        """A page of ``num_row`` rows whose value, as text, is ``category_name``. The first is 0."""
         if not isinstance(category_name, str):
             raise ParamValueError(f"category_name must be a str, not {category_name!r}.")
         _check_at_least("page", page, 0)

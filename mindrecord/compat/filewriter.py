@@ -47,9 +47,9 @@ class FileWriter:
         overwrite: Whether to replace an existing dataset.
 
     Example:
-        >>> writer = FileWriter("train.mindrecord", shard_num=4)
+        >>> writer = mindrecord.FileWriter("train.mindrecord", shard_num=4)
         >>> writer.add_schema({"label": {"type": "int32"}, "image": {"type": "bytes"}})
-        >>> writer.write_raw_data([{"label": 3, "image": jpeg}])
+        >>> writer.write_raw_data([{"label": 3, "image": data[0]["image"]}])
         >>> writer.commit()
     """
 
@@ -73,7 +73,7 @@ class FileWriter:
 
     @classmethod
     def open_for_append(cls, file_name: PathLike) -> "FileWriter":
-        """Continue the dataset of any shard. Shards that get rows are rewritten aside."""
+        """Make a writer that appends to the dataset of this shard. Only ``commit`` changes it."""
         writer = cls(file_name)
         transaction, old = lock_dataset(writer._path)
         writer._guard.claim()
@@ -109,15 +109,15 @@ class FileWriter:
             )
 
     def set_header_size(self, header_size: int) -> None:
-        """From 16 KiB to 128 MiB; 16 MiB by default. It grows if the page list needs more."""
+        """Set the header's size, from 16 KiB to 128 MiB. It is 16 MiB by default, and can grow."""
         self._set_size("header_size", header_size, HEADER_SIZES, MRMInvalidHeaderSizeError)
 
     def set_page_size(self, page_size: int) -> None:
-        """From 32 KiB to 256 MiB; 32 MiB by default. A row must fit in a page."""
+        """Set the page size, from 32 KiB to 256 MiB; 32 MiB by default. A row must fit a page."""
         self._set_size("page_size", page_size, PAGE_SIZES, MRMInvalidPageSizeError)
 
     def write_raw_data(self, raw_data: list[dict[str, Any]], parallel_writer: bool = False) -> None:
-        """Write rows, cut into one run for each shard.
+        """Write a list of rows. It is divided into one consecutive part for each shard.
 
         With ``parallel_writer``, whole calls go to the shards in turn instead.
 

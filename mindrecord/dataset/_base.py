@@ -119,7 +119,7 @@ class BaseDataset:
         return self._iterator(None, _for_host(as_lists, False, False), 1, strict=False)
 
     def to_mindspore(self) -> Any:
-        """One of MindSpore's own datasets, with these rows and epochs. It suits sink mode."""
+        """Wrap the pipeline as one of MindSpore's own datasets, as sink mode needs."""
         from mindrecord.frameworks.mindspore.datasets import MindSporeDataset
 
         return MindSporeDataset(self)
@@ -155,6 +155,7 @@ class BaseDataset:
         self._init_step.set(check.integer("init_step", init_step))
 
     def get_init_step(self) -> int:
+        """The step given to ``set_init_step`` while it still applies, and otherwise 0."""
         return clock.read()[1] if (clock := self._init_step_clock()) else 0
 
     def get_dataset_size(self) -> int:
@@ -165,7 +166,7 @@ class BaseDataset:
 
     @property
     def dataset_size(self) -> int:
-        """Set it to declare the size, which spares a count. The rows stay as they are."""
+        """The size. Setting it avoids a pass to count the rows, and does not change them."""
         return self.get_dataset_size()
 
     @dataset_size.setter
@@ -189,6 +190,7 @@ class BaseDataset:
         return rows[0]
 
     def get_col_names(self) -> list[str]:
+        """The names of the columns, in the order that iteration gives them."""
         return list(self._stage.names)
 
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
@@ -203,31 +205,34 @@ class BaseDataset:
         ]
 
     def output_types(self) -> list[np.dtype[Any]]:
-        """The first row's dtypes. That of text has no length."""
+        """The dtype of each column in the first row. The dtype of text has no length."""
         dtypes = (np.asarray(cell).dtype for row in peek(self._pipeline, 0, 1) for cell in row)
         return [np.dtype(str) if dtype.kind == "U" else dtype for dtype in dtypes]
 
     def get_batch_size(self) -> int:
-        """That of the last ``batch``: 1 without any, and -1 if a function chooses it."""
+        """The size of the last ``batch`` stage: 1 if there is none, -1 if a function chooses it."""
         sizes = [1, *(step.batch_size for step in self._stage.walk() if isinstance(step, Batched))]
         return sizes[-1] if isinstance(sizes[-1], int) else -1
 
     def get_repeat_count(self) -> int:
-        """That of the last ``repeat``: 1 without any, and -1 if it has no end."""
+        """The count of the last ``repeat`` stage: 1 if there is none, and -1 if it has no end."""
         counts = [stage.laps or -1 for stage in self._stage.walk() if isinstance(stage, Repeat)]
         return counts[-1] if counts else 1
 
     def get_class_indexing(self) -> dict[str, Any]:
+        """The number of each class, by name. It is empty if the source names no classes."""
         return {name: list(n) if isinstance(n, tuple) else n for name, n in self._stage.classes}
 
     def num_classes(self) -> int | None:
-        """None if the source names no classes, or only gives them ids, as COCO does."""
+        """The number of classes. None if the source names none, or only has ids, as COCO does."""
         return sum(not isinstance(number, tuple) for _, number in self._stage.classes) or None
 
     def is_shuffled(self) -> bool:
+        """Whether the pipeline shuffles its rows."""
         return self._stage.shuffled
 
     def is_sharded(self) -> bool:
+        """Whether the rows are divided among several ranks."""
         return ranks_of(self._stage) > 1
 
     def reset(self) -> None:

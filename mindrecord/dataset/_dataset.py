@@ -91,7 +91,9 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
         Numbers reach it as arrays, and text as Python strings.
 
         Example:
-            >>> data.map_rows(lambda row: tokenizer(row["text"]))
+            >>> rows = ds.MindDataset("out", split="train")
+            >>> rows.map_rows(lambda row: {"is_star": row["label"] == 3}).get_col_names()
+            ['is_star']
         """
         workers = _workers(num_parallel_workers, python_multiprocessing)
         stage = MapRows(self._stage, check.function("function", function), *workers)
@@ -217,7 +219,7 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
         method: Literal["concat", "fit"] = "concat",
         pad_values: Mapping[str, float] | None = None,
     ) -> "Dataset":
-        """Lay rows of 1-D arrays into rows of ``length``, and lose no item.
+        """Pack rows of 1-D arrays, such as tokens, into rows of ``length``. No item is lost.
 
         It adds ``segment_ids``, which count a pack's rows from 1 and are 0 in padding, and
         ``position_ids``, which start from 0 in each segment.
@@ -245,17 +247,19 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
         return self._then("shuffle", Shuffled(self._stage, size))
 
     def repeat(self, count: int | None = None) -> "Dataset":
-        """``count`` epochs as one; by default without end."""
+        """Go through the rows ``count`` times in each pass; by default without end."""
         stage = Repeat(self._stage, check.count_or_endless("count", count))
         made = self._then_a(RepeatDataset, "repeat", stage)
         made._show(count=made.get_repeat_count())
         return made
 
     def take(self, count: int = -1) -> "Dataset":
+        """Keep only the first ``count`` rows. -1 keeps them all."""
         limit = check.count_or_endless("count", count)
         return self._then("take", self._stage if limit is None else Take(self._stage, limit))
 
     def skip(self, count: int) -> "Dataset":
+        """Leave out the first ``count`` rows."""
         return self._then("skip", Skip(self._stage, check.integer("count", count)))
 
     def project(self, columns: Names) -> "Dataset":
@@ -263,6 +267,7 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
         return self._then("project", _projected(self._stage, columns))
 
     def rename(self, input_columns: Names, output_columns: Names) -> "Dataset":
+        """Give each of ``input_columns`` the name at its position in ``output_columns``."""
         old = check.names("input_columns", input_columns)
         new = check.names("output_columns", output_columns)
         if len(old) != len(new):
@@ -279,7 +284,7 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
         return self._then("mark_padding", Marked(self._stage, *check.names("column", column)))
 
     def concat(self, datasets: "Dataset | Sequence[Dataset]") -> "MappableDataset":
-        """These rows, and then those of the others."""
+        """This dataset's rows, and then those of ``datasets``. ``a + b`` does the same."""
         others = as_datasets(datasets)
         stage = Concat(self._stage, *(other._stage for other in others))
         return self._then_a(ConcatDataset, "concat", stage, others)
@@ -296,7 +301,7 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
     def split(
         self, sizes: Sequence[float], randomize: bool = True
     ) -> "tuple[MappableDataset, ...]":
-        """Disjoint parts, by counts or fractions. They are the same in every epoch and process."""
+        """Divide the rows by counts or fractions. Every epoch and process gets the same parts."""
         current = self._pipeline.next_pass()
         with current.executor:
             stages = split_stages(self._stage, current, sizes, check.flag("randomize", randomize))
@@ -304,6 +309,7 @@ class Dataset(BaseDataset, metaclass=ABCMeta):  # So that MindSpore's own can be
         return tuple(self._then_a(MappableDataset, f"part {n}", s) for n, s in enumerate(stages))
 
     def apply(self, apply_func: "Callable[[Dataset], Dataset]") -> "Dataset":
+        """Call ``apply_func`` with this dataset, and return the dataset that it makes."""
         made = check.function("apply_func", apply_func)(self)
         if not isinstance(made, Dataset):
             raise TypeError(f"apply_func must return a dataset, not {made!r:.60}.")
@@ -359,21 +365,29 @@ class MappableDataset(Dataset):
 
 
 class MapDataset(Dataset):
+    """What ``Dataset.map`` returns. Calling the class is the same as calling that method."""
+
     def __init__(self, input_dataset: Dataset, *arguments: Any, **keywords: Any) -> None:
         vars(self).update(vars(input_dataset.map(*arguments, **keywords)))
 
 
 class BatchDataset(Dataset):
+    """What ``Dataset.batch`` returns. Calling the class is the same as calling that method."""
+
     def __init__(self, input_dataset: Dataset, *arguments: Any, **keywords: Any) -> None:
         vars(self).update(vars(input_dataset.batch(*arguments, **keywords)))
 
 
 class RepeatDataset(Dataset):
+    """What ``Dataset.repeat`` returns. Calling the class is the same as calling that method."""
+
     def __init__(self, input_dataset: Dataset, count: int | None) -> None:
         vars(self).update(vars(input_dataset.repeat(count)))
 
 
 class ConcatDataset(MappableDataset):
+    """The rows of several datasets, one after another, as ``concat`` and ``+`` give them."""
+
     def __init__(self, datasets: Sequence[Dataset]) -> None:
         first, *others = as_datasets(datasets)
         vars(self).update(vars(first.concat(others) if others else first))

@@ -46,8 +46,10 @@ class MindDataset(SourceDataset):
         on_error: ``"skip"`` reads every record first, and leaves out the damaged with a warning.
 
     Example:
-        >>> for batch in MindDataset("out/train.mindrecord").batch(256).create_dict_iterator():
-        ...     train(batch["image"], batch["label"])
+        >>> for batch in ds.MindDataset("out/train.mindrecord").batch(32).create_dict_iterator():
+        ...     print(batch["label"].shape)
+        (32,)
+        (16,)
     """
 
     def __init__(

@@ -24,9 +24,9 @@ def mix(datasets: Sequence[Dataset], weights: Sequence[float], num_samples: int)
     A dataset that runs out starts again, reshuffled.
 
     Example:
-        >>> data = ds.mix([web, code], weights=[3, 1], num_samples=1_000_000)
-        >>> data.laps()
-        [0.75, 2.5]
+        >>> large, small = (ds.MindDataset("out", split=name) for name in ("train", "val"))
+        >>> ds.mix([large, small], weights=[3, 1], num_samples=96).laps()
+        [1.5, 2.0]
     """
     first, *others = listed = as_datasets(datasets)
     given = [check.number("A weight", w, 0, 2**63) for w in check.sequence("weights", weights)]

@@ -91,7 +91,7 @@ class GeneratorDataset(MappableDataset):
 
     @property
     def source(self) -> Any:
-        """Set it to read another source of the same kind, here and in what is built on this."""
+        """The source. Setting another of the same kind also changes pipelines built on this one."""
         return self._origin.users_source if self._origin else self._early_source
 
     @source.setter

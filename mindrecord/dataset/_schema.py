@@ -98,6 +98,7 @@ class Schema:
         self._num_rows, self._dataset_type = rows, json_obj.get("datasetType", "")
 
     def to_json(self) -> str:
+        """The schema as JSON text, in the form of MindSpore's schema files."""
         columns = [
             {"name": name, "type": kind, "rank": 1}
             | ({} if shape is None else {"rank": len(shape), "shape": shape})
@@ -109,7 +110,7 @@ class Schema:
 
     @staticmethod
     def get_num_rows(schema: "Schema | str | os.PathLike[str]") -> int:
-        """``numRows``, or 0 if it was not given."""
+        """The schema's ``numRows``, or 0 if it was not given."""
         return _as_schema(schema)._num_rows
 
 

@@ -49,11 +49,12 @@ def get_seed() -> int:
 
 
 def set_num_parallel_workers(num: int) -> None:
-    """The workers of a stage that names no number. By default one for each core, up to 8."""
+    """Set how many workers a stage has by default. At first it is one for each core, up to 8."""
     _settings.workers = _check.integer("num", num, 1, _INT32_MAX)
 
 
 def get_num_parallel_workers() -> int:
+    """The number of workers that a stage has by default."""
     return _settings.workers
 
 
@@ -66,22 +67,61 @@ def set_prefetch_size(size: int) -> None:
 
 
 def get_prefetch_size() -> int:
-    """The size, or MindSpore's 16 if none was set."""
+    """The size given to ``set_prefetch_size``, or MindSpore's default of 16."""
     return _settings.prefetch or 16
 
 
-# MindSpore's tuning hints, which mean nothing here. They exist so that scripts run unchanged.
-def set_auto_num_workers(enable: bool) -> None: ...
-def set_auto_offload(offload: bool) -> None: ...
-def set_autotune_interval(interval: int) -> None: ...
-def set_callback_timeout(timeout: int) -> None: ...
-def set_dynamic_shape(is_dynamic: bool) -> None: ...
-def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None: ...
-def set_enable_shared_mem(enable: bool) -> None: ...
-def set_enable_watchdog(enable: bool) -> None: ...
-def set_fast_recovery(fast_recovery: bool) -> None: ...
-def set_iterator_mode(do_copy: bool = False, parallel_convert: bool = False) -> None: ...
-def set_monitor_sampling_interval(interval: int) -> None: ...
-def set_multiprocessing_timeout_interval(interval: int) -> None: ...
-def set_sending_batches(batch_num: int) -> None: ...
-def set_numa_enable(numa_enable: bool) -> None: ...
+def set_auto_num_workers(enable: bool) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_auto_offload(offload: bool) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_autotune_interval(interval: int) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_callback_timeout(timeout: int) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_dynamic_shape(is_dynamic: bool) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_enable_shared_mem(enable: bool) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_enable_watchdog(enable: bool) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_fast_recovery(fast_recovery: bool) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_iterator_mode(do_copy: bool = False, parallel_convert: bool = False) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_monitor_sampling_interval(interval: int) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_multiprocessing_timeout_interval(interval: int) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_sending_batches(batch_num: int) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""
+
+
+def set_numa_enable(numa_enable: bool) -> None:
+    """Has no effect. It exists so that scripts which tune MindSpore run unchanged."""

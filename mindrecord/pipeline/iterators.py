@@ -88,7 +88,7 @@ class DatasetIterator(Generic[Row]):
         return row
 
     def state_dict(self) -> dict[str, Any]:
-        """Where it stands, as small JSON that is the same on every rank."""
+        """A checkpoint of its position: a small dict of JSON values, the same on every rank."""
         current = self._pass or self._pipeline.next_pass()
         return checkpoint.save(self._pipeline.stage, current, self._delivered)
 
@@ -107,6 +107,7 @@ class DatasetIterator(Generic[Row]):
         self._rows: Iterator[Row] = iter(())
 
     def get_col_names(self) -> list[str]:
+        """The names of the columns that it gives."""
         return list(self._names)
 
     def _go_to(self, current: Pass | None, delivered: int) -> None:

@@ -33,6 +33,7 @@ class Profile:
 
     #: Rows before batching.
     rows: int
+    #: How long the pipeline ran.
     seconds: float
     #: Each stage's name and its share of the working time, in the pipeline's order.
     shares: list[tuple[str, float]]
@@ -41,6 +42,7 @@ class Profile:
 
     @property
     def rows_per_second(self) -> float:
+        """The speed of the whole pipeline."""
         return self.rows / self.seconds
 
     def __repr__(self) -> str:

@@ -45,6 +45,7 @@ class DistributedSampler(BuiltinSampler):
         self.set_offset(offset)
 
     def set_offset(self, offset: int) -> "DistributedSampler":
+        """Set ``offset``, from -1 to ``num_shards``, and return this sampler."""
         self.offset = check.integer("offset", offset, -1, self.num_shards)
         return self
 

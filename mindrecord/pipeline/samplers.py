@@ -59,15 +59,19 @@ class BuiltinSampler(Recorded, ABC):
         self.child_sampler = as_sampler(sampler)
 
     def get_child(self) -> "BuiltinSampler | None":
+        """The sampler that ``add_child`` was given, or None."""
         return self.child_sampler
 
     def get_num_samples(self) -> int | None:
+        """The sampler's ``num_samples``, or None if it has none."""
         return self.num_samples
 
     def is_shuffled(self) -> bool:
+        """Whether this sampler or a child shuffles."""
         return any(sampler._shuffles() for sampler in self._chain())
 
     def is_sharded(self) -> bool:
+        """Whether this sampler or a child divides the rows among several ranks."""
         return any(sampler._ranks > 1 for sampler in self._chain())
 
     def _over(self, below: "BuiltinSampler") -> "BuiltinSampler":

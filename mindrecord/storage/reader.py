@@ -30,14 +30,15 @@ def open(
     """Open a dataset for random access. This takes no lock and writes nothing.
 
     Args:
-        path: Any shard, which finds the others; a list, which means just those; or a folder.
-        split: Which dataset of a folder. A sole one needs no name.
+        path: A folder; one shard, for its whole dataset; or a list of only the shards to read.
+        split: Which dataset of a folder. It is not needed if the folder has only one.
         verify: Whether each read checks the records' checksums.
         on_error: ``"skip"`` reads every record first, and leaves out the damaged with a warning.
 
     Example:
         >>> data = mindrecord.open("out", split="train")
-        >>> data[7]["label"], data.take([7, 2, 9], columns=["label"])
+        >>> len(data), data[7]["file_name"]
+        (48, 'circle/07.jpg')
     """
     source = stored_source(path, split, verify, on_error)
     return path if isinstance(path, Reader) else Reader(source, len(source.shards) - len(source))
@@ -88,7 +89,7 @@ class Reader:
 
     @property
     def schema(self) -> dict[str, dict[str, Any]]:
-        """``{name: {"type": ..., "shape": [...], "nullable": True}}``, with the keys that apply."""
+        """Each field's definition: its ``type`` and, if they apply, ``shape`` and ``nullable``."""
         fields = self._source.schema.fields
         return {name: field.definition for name, field in fields.items()}
 
@@ -99,6 +100,7 @@ class Reader:
 
     @property
     def description(self) -> str:
+        """The free text that was stored with the dataset."""
         return self._source.metadata.description
 
     def __len__(self) -> int:
@@ -141,7 +143,7 @@ class Reader:
         return self._of(row_numbers(indices, len(self)))
 
     def where(self, /, **conditions: Any) -> "Reader":
-        """The rows whose fields have these values, found through the index where it can say.
+        """The rows whose fields have these values, looked up in the index where possible.
 
         A list means any of its values, and a label may be given as its class's name.
 

@@ -18,6 +18,7 @@ class BertDatasetTransform:
     """Casts the six integer columns to int32, and makes full batches."""
 
     def apply_ds(self, data_set: Any, batch_size: int) -> Any:
+        """Cast BERT's six integer columns to int32, and make full batches of ``batch_size``."""
         for column in _INTEGER_COLUMNS:
             data_set = data_set.map(TypeCast("int32"), input_columns=column)
         return data_set.batch(batch_size, drop_remainder=True)

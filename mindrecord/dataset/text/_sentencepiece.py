@@ -20,6 +20,8 @@ from mindrecord.pipeline.operators import Operator
 
 
 class SentencePieceModel(IntEnum):
+    """The kinds of model that ``SentencePieceVocab`` can train."""
+
     UNIGRAM = 0
     BPE = 1
     CHAR = 2
@@ -27,11 +29,15 @@ class SentencePieceModel(IntEnum):
 
 
 class SPieceTokenizerOutType(IntEnum):
+    """Whether ``SentencePieceTokenizer`` gives pieces of text or their ids."""
+
     STRING = 0
     INT = 1
 
 
 class SPieceTokenizerLoadType(IntEnum):
+    """MindSpore's names for where a SentencePiece model comes from: a file or a vocabulary."""
+
     FILE = 0
     MODEL = 1
 

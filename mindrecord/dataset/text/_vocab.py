@@ -104,15 +104,16 @@ class Vocab:
         return cls.from_list(words[:limit], specials, special_first)
 
     def vocab(self) -> dict[str, int]:
+        """The id of each word, as a dict."""
         return dict(self._ids)
 
     def tokens_to_ids(self, tokens: str | Sequence[str] | Array) -> int | list[int]:
-        """An unknown word gives -1. One word, even in a list, gives a bare id."""
+        """The id of each word, or -1 if unknown. One word, even in a list, gives a bare id."""
         ids = [self._ids.get(check.instance("A word", word, str), -1) for word in _listed(tokens)]
         return ids[0] if len(ids) == 1 else ids
 
     def ids_to_tokens(self, ids: int | Sequence[int] | Array) -> str | list[str]:
-        """An unknown id gives ``""``. One id, even in a list, gives a bare word."""
+        """The word of each id, or ``""`` if unknown. One id, even in a list, gives a bare word."""
         words = [self._words.get(check.integer("An id", id_), "") for id_ in _listed(ids)]
         return words[0] if len(words) == 1 else words
 

@@ -7,7 +7,10 @@ from mindrecord.pipeline.operators import Operator
 
 
 class PyTensorOperation:
-    """Define ``__call__`` or ``_execute_py``. In ``map`` it counts as a function of yours."""
+    """A base for your own operators, which ``map`` treats as functions.
+
+    Define ``__call__`` or ``_execute_py``.
+    """
 
     def __call__(self, *values: Any) -> Any:
         return self._execute_py(*values)

@@ -89,7 +89,7 @@ class RandomSharpness(_RandomFactor):
 
 
 class GaussianBlur(Recolouring):
-    """``kernel_size`` and ``sigma`` are one number or (x, y). It gives an array.
+    """Blur an image, and give an array. ``kernel_size`` and ``sigma`` are a number or (x, y).
 
     Without ``sigma`` that is 0.15 times the kernel's size, plus 0.35.
     """

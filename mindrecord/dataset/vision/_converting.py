@@ -15,7 +15,7 @@ from mindrecord.pipeline.operators import RandomOperator
 
 
 class ConvertMode(IntEnum):
-    """With OpenCV's names and numbers."""
+    """The conversions of ``ConvertColor``, with OpenCV's names and numbers."""
 
     COLOR_BGR2BGRA = COLOR_RGB2RGBA = 0
     COLOR_BGRA2BGR = COLOR_RGBA2RGB = 1

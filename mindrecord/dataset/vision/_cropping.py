@@ -35,7 +35,11 @@ Sides = tuple[int, int, int, int]  # Left, top, right and bottom.
 
 
 class Border(str, Enum):
-    """How padding is filled. Two pixels left of ``1 2 3`` are shown."""
+    """How padding is filled: with a constant, the edge's pixel, or the mirrored image.
+
+    ``REFLECT`` mirrors about the edge's pixel, and ``SYMMETRIC`` repeats that pixel too. The
+    comments in the source show the two pixels left of ``1 2 3``.
+    """
 
     CONSTANT = "constant"
     EDGE = "edge"  # 1 1

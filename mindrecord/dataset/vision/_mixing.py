@@ -17,6 +17,8 @@ from mindrecord.pipeline.operators import RandomOperator
 
 
 class ImageBatchFormat(IntEnum):
+    """Whether a batch of images has its channels last (NHWC) or first (NCHW)."""
+
     NHWC = 0
     NCHW = 1
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class AutoAugmentPolicy(str, Enum):
+    """The learned policies of ``AutoAugment``, named after the datasets they were learned on."""
+
     IMAGENET = "imagenet"
     CIFAR10 = "cifar10"
     SVHN = "svhn"

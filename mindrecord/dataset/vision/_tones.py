@@ -18,7 +18,7 @@ _LEVELS = np.arange(256, dtype=np.uint8)
 
 
 class Invert(Recolouring):
-    """Give the negative."""
+    """Invert each level, which gives the image's negative."""
 
     def __call__(self, image: Image) -> Image:
         return _pillow().invert(image) if is_pil(image) else ~as_bytes(self, image)

@@ -46,8 +46,10 @@ def audit(
         progress: Called with each number of rows read.
 
     Example:
-        >>> for finding in mindrecord.audit("out").findings:
-        ...     print(finding.kind, finding.rows, finding.cause)
+        >>> mindrecord.audit("out").findings
+        []
+        >>> mindrecord.audit(data.select([0, 1, 0])).counts
+        {'duplicate': 1}
     """
     if overwrite and clean is None:
         raise UsageError(Message(keyword("overwrite", True), " goes with ", keyword("clean"), "."))

@@ -16,7 +16,9 @@ KINDS = ("unreadable", "duplicate", "conflict", "leak", "label", "box", "empty")
 class RowId(NamedTuple):
     """A row's split, and its number there."""
 
+    #: The name of the split.
     split: str
+    #: The number of the row in that split, from 0.
     row: int
 
 
@@ -26,7 +28,9 @@ class Finding:
 
     #: ``unreadable``, ``duplicate``, ``conflict``, ``leak``, ``label``, ``box`` or ``empty``.
     kind: str
+    #: The rows that have the fault.
     rows: tuple[RowId, ...]
+    #: What is wrong, in words.
     cause: str
 
 
@@ -108,8 +112,9 @@ class Audit:
     rows: dict[str, int]
     #: By split, how many rows ``clean`` keeps, or would keep.
     kept: dict[str, int]
-    #: The fields that were compared as content, and as labels.
+    #: The fields that were compared as content.
     content: tuple[str, ...]
+    #: The fields that were compared as labels.
     labels: tuple[str, ...]
 
     @property

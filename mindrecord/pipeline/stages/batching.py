@@ -36,6 +36,7 @@ class BatchInfo:
     _batch: int
 
     def get_epoch_num(self) -> int:
+        """The number of the epoch, from 0."""
         return self._epoch
 
     def get_batch_num(self) -> int:

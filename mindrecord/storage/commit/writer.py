@@ -56,7 +56,7 @@ def create(
         overwrite: Whether to replace an existing dataset.
 
     Example:
-        >>> with mindrecord.create("out/train.mindrecord", {"label": {"type": "int32"}}) as out:
+        >>> with mindrecord.create("new/train.mindrecord", {"label": {"type": "int32"}}) as out:
         ...     out.write({"label": 3})
     """
     check_division(None, shard_size)
@@ -95,7 +95,7 @@ def append(
 
     Args:
         path: Any of its shards, or its folder.
-        split: Which dataset of a folder. A sole one needs no name.
+        split: Which dataset of a folder. It is not needed if the folder has only one.
         shard_size: The bytes of records after which a new shard starts.
 
     Example:
@@ -159,6 +159,7 @@ class Writer:
 
     @property
     def schema(self) -> dict[str, dict[str, Any]]:
+        """The definition of each field that a row must have, by name."""
         return self._draft.blueprint.schema
 
     def write(self, row: Mapping[str, Any]) -> None:

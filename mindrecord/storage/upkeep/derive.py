@@ -48,7 +48,7 @@ def filter(
         columns: Keep only these columns.
         split: Only this split.
         shards: Exactly this many shards for each split.
-        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        shard_size: The most bytes of records in a shard, if ``shards`` is not given.
         overwrite: Whether to replace datasets in ``dest``.
         progress: Called with each number of rows written.
 
@@ -57,6 +57,7 @@ def filter(
 
     Example:
         >>> mindrecord.filter("out", "no_stars", where_not={"label": "star"})
+        {'train': 38, 'val': 10}
     """
     splits = stored_splits(source, split)
     if isinstance(columns, str):
@@ -105,7 +106,7 @@ def split(
         group: A field such as a patient's id. Rows with the same value stay together.
         split: Which split to divide, if the source has several.
         shards: Exactly this many shards for each part.
-        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        shard_size: The most bytes of records in a shard, if ``shards`` is not given.
         overwrite: Whether to replace datasets in ``dest``.
         progress: Called with each number of rows written.
 

@@ -51,6 +51,7 @@ def rename(
 
     Example:
         >>> mindrecord.rename("out/val.mindrecord", "dev.mindrecord")
+        {'dev.mindrecord': 12}
     """
     check_local([path, name])
     new = Path(name)
@@ -88,7 +89,7 @@ def merge(
         dest: The new data file. It may be one of the sources.
         split: Which split of each folder.
         shards: Exactly this many shards, with equal numbers of rows.
-        shard_size: Or as many as it takes, with at most this many bytes of records in each.
+        shard_size: The most bytes of records in a shard, if ``shards`` is not given.
         overwrite: Whether to replace an existing dataset.
         progress: Called with each number of rows done.
 
@@ -97,6 +98,7 @@ def merge(
 
     Example:
         >>> mindrecord.merge(["out/train.mindrecord", "out/val.mindrecord"], "all/all.mindrecord")
+        {'all.mindrecord': 60}
     """
     check_division(shards, shard_size)
     dest = checked_destination(dest)
@@ -132,7 +134,8 @@ def reshard(
         The rows of each new shard, by its file name.
 
     Example:
-        >>> mindrecord.reshard("out", split="train", shards=4)
+        >>> mindrecord.reshard("out", split="train", shards=2)
+        {'train.mindrecord0': 24, 'train.mindrecord1': 24}
     """
     check_division(shards, shard_size)
     check_local(path)

@@ -28,7 +28,9 @@ from mindrecord.storage.urls import is_url
 class Problem:
     """Something that is wrong with a file."""
 
+    #: The name of the file.
     file: str
+    #: What is wrong, in words.
     cause: str
     #: The damaged rows, counted within the file.
     rows: tuple[int, ...] = ()
@@ -38,14 +40,19 @@ class Problem:
 
 @dataclass(frozen=True)
 class Report:
-    """The state of one dataset. ``rows`` leaves out those of shards that are lost."""
+    """The state of one dataset."""
 
+    #: The number of rows, without those of shards that are lost.
     rows: int
+    #: How many of those rows are damaged.
     damaged_rows: int
+    #: The number of shards.
     shards: int
+    #: How many shards are missing, or cannot be read at all.
     lost_shards: int
-    #: Without checksums, only damage that breaks a record's form can be seen.
+    #: Whether it has checksums. Without them, only damage that breaks a record's form can be seen.
     checksums: bool
+    #: Everything that is wrong. It is empty if the dataset is sound.
     problems: tuple[Problem, ...]
 
     @property
