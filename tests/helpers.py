@@ -1,5 +1,4 @@
 import os
-import re
 import tracemalloc
 from pathlib import Path
 
@@ -91,8 +90,3 @@ def least_peak(work):
         finally:
             tracemalloc.stop()
     return min(peaks)
-
-
-def blocks(page, language):
-    """The code in a page of the docs."""
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)

@@ -1,14 +1,12 @@
 """docs/commands.md says what the commands really do."""
 
 import re
-import shlex
 
 import click
 import pytest
 
 from docs.make_commands import PAGE, commands, current_page
 from mindrecord.cli import main
-from tests.helpers import FIXTURES
 
 
 @pytest.mark.parametrize("command", [main, *commands().values()], ids=lambda command: command.name)
@@ -25,15 +23,3 @@ def test_the_reference_is_current():
 def test_the_overview_links_every_command():
     overview = PAGE.read_text("utf-8").partition("\n## ")[0]
     assert sorted(re.findall(r"\]\(#(\w+)\)", overview)) == sorted(commands())
-
-
-def test_the_examples_print_what_is_shown(run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "100")
-    run("convert", FIXTURES / "shapes", "build/demo")
-    examples = re.findall(
-        r"```console\n\$ mindrecord (.*?)\n(.*?)```", PAGE.read_text("utf-8"), re.S
-    )
-    assert examples
-    for arguments, shown in examples:
-        assert run(*shlex.split(arguments)).stdout == shown

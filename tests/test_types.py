@@ -1,7 +1,6 @@
 """Any value of any declared type comes back as it was written, whichever way it goes."""
 
 import json
-import re
 import tarfile
 import warnings
 
@@ -15,7 +14,7 @@ import mindrecord.dataset as ds
 from mindrecord.format.batch import to_rows
 from mindrecord.format.schema import NUMERIC_TYPES
 from mindrecord.storage.upkeep.reshape import merge
-from tests.helpers import blocks, write
+from tests.helpers import write
 from tests.typed import FOLDER, ROWS, SCHEMA, datasets, exact, loaded
 
 few = settings(max_examples=20)
@@ -69,13 +68,6 @@ def test_parquet_says_when_an_empty_array_loses_a_size(tmp_path):
     write(tmp_path / "d", [{"x": np.zeros((0, 5), np.uint8)}], schema)
     with pytest.warns(mindrecord.MindRecordWarning, match="'x' has empty arrays"):
         mindrecord.export(tmp_path / "d", tmp_path / "d.parquet")
-
-
-def test_the_guide(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    code = "".join(blocks("docs/types.md", "python"))
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print.*  # (.*)", code)
 
 
 def test_the_fixture_opens_whole(each_kernel):

@@ -1,8 +1,6 @@
 """Published tokenizers, downloaded from the Hugging Face hub."""
 
 import json
-import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -12,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 import mindrecord
 from tests.converters.tiny_tokenizers import ids_in, write_lines
-from tests.helpers import ROOT, blocks
+from tests.helpers import ROOT
 
 pytestmark = [pytest.mark.hub, pytest.mark.filterwarnings("ignore:.* has no tokens for some of")]
 
@@ -65,16 +63,3 @@ def test_a_sentencepiece_model():
     file = hf_hub_download(T5, "spiece.model")
     own = sentencepiece.SentencePieceProcessor(model_file=file)
     assert convert(TEXTS, file, eos="</s>") == [[*ids, own.eos_id()] for ids in own.encode(TEXTS)]
-
-
-def test_the_guide(run):
-    Path("corpus").mkdir()
-    Path("corpus/train.jsonl").write_text(blocks("docs/tokenizing.md", "json")[0])
-    for line in blocks("docs/tokenizing.md", "sh")[0].splitlines():
-        program, *arguments = shlex.split(line)
-        printed = run(*arguments).stdout if program == "mindrecord" else ""
-    assert printed.startswith(blocks("docs/tokenizing.md", "text")[0])
-    by_flags = ids_in("out")
-    shutil.rmtree("out")
-    exec(blocks("docs/tokenizing.md", "python")[0], {"mindrecord": mindrecord})
-    assert ids_in("out") == by_flags

@@ -10,8 +10,9 @@ from PIL import Image
 
 import mindrecord
 from tests.dataset.operators.checks import assert_same, noise
-from tests.helpers import FIXTURES, ROOT, blocks, unavailable, write
-from tests.pipeline.tokens import run_language_model_guide
+from tests.helpers import FIXTURES, ROOT, unavailable, write
+from tests.manual.inputs import prepare
+from tests.manual.runner import code_of, run_page
 
 pytestmark = pytest.mark.compat
 
@@ -73,8 +74,8 @@ def test_a_script_trains_to_the_same_weights(data):
 
 def test_mindformers_reads_the_packs_of_the_guide(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_language_model_guide({})
-    (settings,) = blocks("docs/language-models.md", "yaml")
+    run_page("docs/language-models.md", names=prepare("docs/language-models.md"))
+    settings = code_of("docs/language-models.md", "mindformers")
     (tmp_path / "train.yaml").write_text(settings.replace("batch_size: 4", "batch_size: 1"))
     code = """
         from mindformers.dataset import build_dataset
@@ -366,7 +367,7 @@ def test_without_the_patch(script):
 
 def test_the_recipe_and_the_example(script, data):
     checks = "assert data.create_tuple_iterator().state_dict()['epoch'] == 3"
-    script(blocks("docs/training.md", "python")[0] + checks, PLAIN)
+    script(code_of("docs/training.md", "mindspore") + checks, PLAIN)
     printed = finished(PLAIN, ROOT / "examples/feed_mindspore.py", "out", folder=data).stdout
     losses = [float(loss) for loss in re.findall(r"loss is (\S+)", printed)]
     assert len(losses) == 10

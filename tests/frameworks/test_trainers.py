@@ -11,7 +11,8 @@ import pytest
 
 import mindrecord
 import mindrecord.dataset as ds
-from tests.helpers import FIXTURES, ROOT, blocks, unavailable
+from tests.helpers import FIXTURES, ROOT, unavailable
+from tests.manual.runner import code_of
 from tests.pipeline.programs import output_of
 
 pytestmark = pytest.mark.torch
@@ -175,7 +176,7 @@ def test_the_exit_is_quiet_where_dill_keeps_the_main_module(rows):
 def test_the_recipe_trains_on_two_processes(train, tmp_path):
     mindrecord.convert(FIXTURES / "shapes", tmp_path / "out")
     report = "open(f'rank{rank}', 'w').write(f'{len(loader)} {next(model.parameters()).sum()}')"
-    (tmp_path / "train.py").write_text(blocks("docs/training.md", "python")[1] + report)
+    (tmp_path / "train.py").write_text(code_of("docs/training.md", "torch") + report)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}

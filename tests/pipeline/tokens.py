@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import mindrecord.dataset as ds
-from tests.helpers import blocks, write, write_shards
+from tests.helpers import write_shards
 
 ROW = 10_000
 SCHEMA = {"ids": {"type": "int32", "shape": [-1]}, "labels": {"type": "int64", "shape": [-1]}}
@@ -57,16 +57,3 @@ class WordLengths:
         if isinstance(text, list):
             return {"input_ids": [self(each)["input_ids"] for each in text]}
         return {"input_ids": list(map(len, text.split()))}
-
-
-def run_language_model_guide(names):
-    """In the working directory."""
-    for name in "web", "code":
-        rows = [{"input_ids": ids} for ids in rows_of(range(200, 400))]
-        write(Path(name, "train.mindrecord"), rows, {"input_ids": SCHEMA["ids"]})
-    chats = [{"prompt": "Name a", "answer": "cat"}, {"prompt": "Hi", "answer": "Hello"}]
-    schema = {name: {"type": "string"} for name in chats[0]}
-    write(Path("chats/train.mindrecord"), chats, schema)
-    names["tokenizer"] = WordLengths()
-    for code in blocks("docs/language-models.md", "python"):
-        exec(code, names)

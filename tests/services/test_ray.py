@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from mindrecord import DataError
 from mindrecord.converters.writing import write_datasets
 from tests.converters.samples import Stream
 from tests.helpers import FIXTURES, make_rows, plain, snapshot, write, write_shards
+from tests.manual.runner import run_page
 
 pytestmark = pytest.mark.services
 
@@ -228,3 +230,15 @@ def test_what_cannot_be_stored_exactly_is_refused(ray, on_ray, tmp_path, values,
         on_ray.write_mindrecord(dataset, tmp_path / "out" / "a.mindrecord")
     assert "Traceback" not in str(raised.value) and type(raised.value) is DataError
     assert not (tmp_path / "out").exists()
+
+
+def test_the_examples_of_the_guide(ray, tmp_path):
+    shutil.copytree(FIXTURES / "shapes", tmp_path / "raw")
+
+    def edit(code):
+        """The fixture has joined a cluster already, and nothing may look for another."""
+        code = code.replace("RAY_ADDRESS=auto ", "").replace("--shards 64", "--shards 2")
+        return code.replace("/shared", str(tmp_path))
+
+    run_page("docs/ray.md", "ray", edit=edit)
+    assert len(mindrecord.open(tmp_path / "small")) == 48
