@@ -37,8 +37,8 @@ Sides = tuple[int, int, int, int]  # Left, top, right and bottom.
 class Border(str, Enum):
     """How padding is filled: with a constant, the edge's pixel, or the mirrored image.
 
-    ``REFLECT`` mirrors about the edge's pixel, and ``SYMMETRIC`` repeats that pixel too. The
-    comments in the source show the two pixels left of ``1 2 3``.
+    Left of the pixels ``1 2 3``, ``EDGE`` adds ``1 1``, ``REFLECT`` adds ``3 2``, and
+    ``SYMMETRIC`` adds ``2 1``.
     """
 
     CONSTANT = "constant"
