@@ -5,13 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from mindrecord import _arguments
 from mindrecord.converters.appending import Extension
 from mindrecord.converters.journal import Journal
 from mindrecord.converters.planning import Task, plan_tasks
 from mindrecord.converters.tasks import FinishedTask, Job, Runner
 from mindrecord.errors import DataError, keyword, warn, without_stand_ins
-from mindrecord.format.header import digest
+from mindrecord.format.header import Blueprint, digest
+from mindrecord.format.metadata import MASK_CLASSES
+from mindrecord.format.pages import provisional
 from mindrecord.format.schema import Schema
 from mindrecord.storage.commit.appending import append_shards
 from mindrecord.storage.commit.destination import check_encryption_stays
@@ -194,12 +198,18 @@ def _journal_folder(transaction: Transaction, names: Sequence[str]) -> Path:
 
 def _facts(sources: Mapping[str, Source], tasks: Sequence[Task]) -> dict[str, str]:
     """These must stay as earlier releases wrote them, reprs included, or their work is refused."""
-    blueprints = repr(list(map(blueprint_of, sources.values())))
+    blueprints = repr([_without_mask_classes(blueprint_of(s)) for s in sources.values()])
     return {
         "the source": repr({name: source.fingerprint() for name, source in sources.items()}),
         "the schema": digest(blueprints.replace(", tokenizer=None)", ")").encode()),
         "the division into shards": digest(repr(tasks).encode()),
     }
+
+
+def _without_mask_classes(blueprint: Blueprint) -> Blueprint:
+    origin = {key: notes for key, notes in blueprint.metadata.origin.items() if key != MASK_CLASSES}
+    metadata = msgspec.structs.replace(blueprint.metadata, origin=origin)
+    return provisional(Blueprint(blueprint.schema, blueprint.index_fields, metadata))
 
 
 def _run(

@@ -12,6 +12,8 @@ from mindrecord.format.schema import TYPES, Field
 
 #: A dataset gets the lowest version that can describe it. Version 2 adds ``types``.
 VERSION = 2
+#: In ``Metadata.origin``, the names of the class numbers and colours of the field ``mask``.
+MASK_CLASSES = "mask_classes"
 _MARK = '{"mindrecord":'
 
 

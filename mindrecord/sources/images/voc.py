@@ -23,6 +23,7 @@ from mindrecord.sources.folders import (
     sample_files,
 )
 from mindrecord.sources.format import Format, Option
+from mindrecord.sources.images import mask_classes
 from mindrecord.sources.images.annotations import (
     NO_ANNOTATION,
     Annotation,
@@ -158,10 +159,14 @@ class VocTree:
         if self.task == "segmentation":
             masks = self.targets.folder.absolute()
             files["mask"] = Paths(str(masks / item.mask) for item in items)
-            return ImageFiles(self.images.folder, files, {}, Metadata(), faults=faults)
+            return ImageFiles(self.images.folder, files, {}, self._mask_metadata, faults=faults)
         columns = detection_columns([item.annotation for item in items], labels, with_polygons)
         metadata = Metadata(classes={"labels": list(labels)})
         return ImageFiles(self.images.folder, files, columns, metadata, faults=faults)
+
+    @cached_property
+    def _mask_metadata(self) -> Metadata:
+        return Metadata(origin=mask_classes.origin_of(self.root, starts_after_background=True))
 
     def _id(self, line: str) -> str:
         """Lists hold ids, but some tools write the image's path, or follow it with more."""

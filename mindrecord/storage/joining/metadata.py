@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mindrecord.errors import DataError
-from mindrecord.format.metadata import Metadata, common_tokenizer
+from mindrecord.format.metadata import MASK_CLASSES, Metadata, common_tokenizer
 from mindrecord.storage.joining.classes import Part, joined_classes, new_numbers
 from mindrecord.storage.shards.shardset import check_same_tokenizer
 
@@ -20,7 +20,10 @@ def joined_metadata(
     """
     classes = joined_classes(parts, known or {})
     every = [part.source.metadata for part in parts]
-    origin = _union(parts, "origin", lambda own: _without(own.origin, "arrow", "coco"))
+    origin = _union(
+        parts, "origin", lambda own: _without(own.origin, "arrow", "coco", MASK_CLASSES)
+    )
+    origin |= _mask_classes(every)
     if any("coco" in own.origin for own in every) and _COCO_LABELS in classes:
         origin["coco"] = _coco_notes(every, classes[_COCO_LABELS])
     tables = [part for part in parts if "arrow" in part.source.metadata.origin]
@@ -49,6 +52,15 @@ def _union(
             if known != value:
                 raise DataError(f"{first.name} and {part.name} differ in their {what} for {key!r}.")
     return {key: value for key, (_, value) in holders.items()}
+
+
+def _mask_classes(every: Sequence[Metadata]) -> dict[str, Any]:
+    """Masks are not numbered anew, so a value that the parts name differently gets each name."""
+    names: dict[str, dict[str, None]] = {}
+    for own in every:
+        for key, name in own.origin.get(MASK_CLASSES, {}).items():
+            names.setdefault(key, {}).update(dict.fromkeys(name.split(" or ")))
+    return {MASK_CLASSES: {key: " or ".join(each) for key, each in names.items()}} if names else {}
 
 
 def _without(notes: Mapping[str, Any], *keys: str) -> dict[str, Any]:

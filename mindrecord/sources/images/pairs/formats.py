@@ -6,6 +6,7 @@ from contextlib import suppress
 from glob import escape
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from mindrecord.errors import DataError, Message, keyword, warn
 from mindrecord.format.metadata import Metadata
@@ -21,6 +22,7 @@ from mindrecord.sources.folders import (
     sample_files,
 )
 from mindrecord.sources.format import Format
+from mindrecord.sources.images import mask_classes
 from mindrecord.sources.images.image_files import ImageFiles, Paths, with_absent_files
 from mindrecord.sources.images.pairs.likeness import sampled_pairs
 from mindrecord.sources.images.pairs.pairing import OTHER_MASKS, Image, Pairing, find_pairs
@@ -58,8 +60,10 @@ def open_pairs(root: Path) -> dict[str, ImageFiles]:
         for at, name in enumerate(names)
         if not all(row[at] for rows in splits.values() for row in rows)
     ]
+    origin = mask_classes.origin_of(root) if "mask" in names else {}
     return {
-        split: _source(root, split, names, splits[split], incomplete) for split in sorted(splits)
+        split: _source(root, split, names, splits[split], incomplete, origin)
+        for split in sorted(splits)
     }
 
 
@@ -89,7 +93,12 @@ def _only(root: Path, images: Sequence[Image]) -> str:
 
 
 def _source(
-    root: Path, split: str, names: Sequence[str], rows: list[list[str]], incomplete: Sequence[str]
+    root: Path,
+    split: str,
+    names: Sequence[str],
+    rows: list[list[str]],
+    incomplete: Sequence[str],
+    origin: dict[str, Any],
 ) -> ImageFiles:
     rows.sort(key=_first)
     paths = {name: [row[at] for row in rows] for at, name in enumerate(names)}
@@ -98,7 +107,7 @@ def _source(
             warn(f"In the split {split}, {name} is a missing value for {a_few(absent)}.")
     columns, flags = with_absent_files(paths, incomplete)
     files = {name: Paths(column) for name, column in paths.items()}
-    metadata = Metadata(origin=missing.origin_of(flags))
+    metadata = Metadata(origin=missing.origin_of(flags) | origin)
     return ImageFiles(root, files, columns, metadata, file_names=Paths(map(_first, rows)))
 
 
