@@ -6,7 +6,8 @@ import click
 
 from mindrecord.cli.options import by_option, json_option, path_argument, split_option
 from mindrecord.cli.output import print_json, print_table, print_title, progress_bar, shorten
-from mindrecord.inspection.statistics import gather_statistics
+from mindrecord.errors import warn
+from mindrecord.inspection.statistics import gather_statistics, stored_name_by_split
 from mindrecord.storage.opening import open_splits
 from mindrecord.storage.shards.summary import byte_size, headline, plural
 
@@ -31,11 +32,15 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 def command(path: str, by: str | None, top: int, split: str | None, as_json: bool) -> None:
     """Show class balance, ranges and record sizes. Images and other bytes are not read."""
     splits = open_splits(path, split)
+    fields = {} if by is None else stored_name_by_split(splits, by)
     with progress_bar(sum(map(len, splits.values()))) as advance:
         found = {
-            name: gather_statistics(shards, by, advance).as_data()
+            name: gather_statistics(shards, fields.get(name), advance).as_data()
             for name, shards in splits.items()
         }
+    for name in (name for name in splits if fields and name not in fields):
+        warn(f"{name} has no field {by!r}, so its classes are not counted.")
+        found[name]["classes"] = {}
     if as_json:
         print_json({"splits": found})
         return

@@ -238,6 +238,15 @@ class BaseDataset:
     def reset(self) -> None:
         """Accepted for MindSpore's sake; each new iterator starts afresh."""
 
+    def _repr_html_(self) -> str | None:
+        from mindrecord.inspection.notebook import pipeline_html
+
+        try:
+            pipeline = self._pipeline
+        except UsageError:  # A user's subclass that is only a source.
+            return None
+        return pipeline_html(pipeline, self._declared_size)
+
     def _show(self, **arguments: Any) -> None:
         """MindSpore keeps its arguments as attributes, and scripts read them. A subclass's stay."""
         vars(self).update({n: value for n, value in arguments.items() if not hasattr(self, n)})

@@ -1,7 +1,7 @@
-"""Shows datasets to people: values as text, statistics, and the page of ``mindrecord view``.
+"""Shows datasets to people: values as text, statistics, the audit, and the page of ``view``.
 
-The entry points are ``cells.Describer``, ``statistics.gather_statistics``, ``page.render_page`` and
-``notebook.summary_html``. They return data or text, and print nothing.
+The entry points are ``cells.Describer``, ``statistics.gather_statistics``, ``notebook``, and those
+of ``audit`` and ``page``. They return data or text, and print nothing.
 
-It may import ``sources`` and all below, but not ``converters`` or ``cli``.
+It may import ``pipeline`` and all below, but not ``converters`` or ``cli``.
 """

@@ -11,6 +11,7 @@ from mindrecord.format.header import Blueprint
 from mindrecord.format.missing import flags_of
 from mindrecord.format.stored import to_json
 from mindrecord.format.values import without_bfloat16
+from mindrecord.inspection.media import audio_type
 from mindrecord.inspection.pictures import open_image
 from mindrecord.storage.shards.labels import Labels, can_be_classes
 from mindrecord.storage.shards.shardset import ShardSet
@@ -31,6 +32,13 @@ def read_rows(
         stored = to_rows(shards.read(run, needed, Form.WIDE), len(run))
         for number, row in zip(run.tolist(), stored, strict=True):
             yield number, {n: None if n in flags and row[flags[n]] else row[n] for n in names}
+
+
+def shown_fields(blueprint: Blueprint) -> dict[str, str]:
+    """By stored name, the name in the source. Flags of missing values are left out."""
+    flags = set(flags_of(blueprint.schema, blueprint.metadata).values())
+    originals = blueprint.metadata.original_names
+    return {name: originals.get(name) or name for name in blueprint.schema if name not in flags}
 
 
 def as_data(value: Any) -> Any:
@@ -59,7 +67,7 @@ class Describer:
         if value is None:
             return "(missing)"
         if isinstance(value, bytes):
-            return _describe_bytes(value, 4 * self._items)
+            return describe_bytes(value, 4 * self._items)
         if isinstance(value, np.ndarray):
             return self._describe_array(labels, without_bfloat16(value))
         if isinstance(value, float):
@@ -68,16 +76,20 @@ class Describer:
         return known if known == str(value) else f"{value} ({known})"
 
     def _describe_array(self, labels: Labels, array: Array) -> str:
-        shape = "×".join(map(str, array.shape))
         if labels.field.type == "bytes":
-            return f"{shape} pixels"
+            return f"{'×'.join(map(str, array.shape))} pixels"
         if labels.names and can_be_classes(labels.field):
             values = labels.pairs(array[None])[1]
             items = [labels.name(value) for value in values[: self._items].tolist()]
             more = len(values) - len(items)
             return "[" + ", ".join(items + [f"… {more:,} more"] * bool(more)) + "]"
-        text = _nested(array, self._items)
-        return text if array.size <= self._items else f"{shape}: {text}"
+        return describe_array(array, self._items)
+
+
+def describe_array(array: Array, items: int) -> str:
+    """With its shape, if it has more than ``items`` items."""
+    text = _nested(array, items)
+    return text if array.size <= items else f"{'×'.join(map(str, array.shape))}: {text}"
 
 
 def _nested(array: Array, items: int) -> str:
@@ -88,9 +100,11 @@ def _nested(array: Array, items: int) -> str:
     return "[" + ", ".join(parts + ["…"] * (len(array) > shown)) + "]"
 
 
-def _describe_bytes(data: bytes, shown: int) -> str:
+def describe_bytes(data: bytes, shown: int) -> str:
     if image := open_image(data):
         return f"{image.format} {image.width}×{image.height}, {byte_size(len(data))}"
+    if kind := audio_type(data):
+        return f"{kind}, {byte_size(len(data))}"
     if len(data) <= shown:
         return repr(data)
     return f"{byte_size(len(data))}: {data[:shown]!r}…"

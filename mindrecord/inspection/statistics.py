@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Array, Ints, lengths
 from mindrecord.format.missing import flags_of, without_missing
-from mindrecord.format.schema import Field
+from mindrecord.format.schema import Field, check_columns
 from mindrecord.format.stored import to_json
 from mindrecord.format.values import without_bfloat16
 from mindrecord.storage.shards.labels import Labels, can_be_classes, class_fields
@@ -155,7 +155,7 @@ def gather_statistics(
     spreads = {
         field.name: FieldStatistics(field) for field in fields if field.name not in flags.values()
     }
-    known = _known_class_fields(shards, by)
+    known = known_class_fields(shards, by)
     guesses = [name for name, spread in spreads.items() if _may_be_label(spread.field)]
     balances = {
         name: ClassBalance(Labels.of(blueprint, name), MAX_CLASSES if known else _FEW_VALUES)
@@ -184,7 +184,14 @@ def gather_statistics(
     )
 
 
-def _known_class_fields(shards: ShardSet, by: str | None) -> list[str]:
+def stored_name_by_split(splits: Mapping[str, ShardSet], by: str) -> dict[str, str]:
+    """What the splits that have the field ``by`` call it. One at least must have it."""
+    known = {name: shards.blueprint.known_names for name, shards in splits.items()}
+    check_columns([by], {field: None for names in known.values() for field in names})
+    return {name: names[by] for name, names in known.items() if by in names}
+
+
+def known_class_fields(shards: ShardSet, by: str | None) -> list[str]:
     if by is None:
         return class_fields(shards.blueprint)
     schema = shards.blueprint.schema

@@ -209,10 +209,10 @@ class Reader:
     def _of(self, rows: Ints) -> "Reader":
         return Reader(self._source.select(rows), self.skipped)
 
-    def _repr_html_(self) -> str | None:
-        from mindrecord.inspection.notebook import summary_html
+    def _repr_html_(self) -> str:
+        from mindrecord.inspection.notebook import reader_html
 
-        return summary_html(self._source.shards) if self._source.rows is None else None
+        return reader_html(self._source)
 
     def __repr__(self) -> str:
         fields = self._source.schema.fields.values()

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from mindrecord.inspection.notebook import summary_html
+from mindrecord.inspection.notebook import reader_html
 from mindrecord.storage.opening import open_shards
+from mindrecord.storage.shards.source import StoredSource
 from tests.helpers import make_rows, write, write_shards
 from tests.inspection.samples import PETS, picture, write_pets, write_with_gaps
 from tests.strategies import datasets
@@ -177,6 +178,6 @@ def test_nor_can_an_error_or_a_warning(run, tmp_path):
 def test_the_notebook_summary_escapes_markup(tmp_path):
     path = write(tmp_path / "d", [], PETS, classes=["<i>", "a&b"], description="<script>")
     with pytest.warns(UserWarning, match="renamed"):
-        html = summary_html(open_shards(path.rename(tmp_path / "<u>")))
+        html = reader_html(StoredSource(open_shards(path.rename(tmp_path / "<u>"))))
     assert "<b>&lt;u&gt;</b>: 0 rows" in html and "<p>&lt;script&gt;</p>" in html
     assert "2 classes: &lt;i&gt;, a&amp;b" in html

@@ -99,7 +99,7 @@ def test_images_that_cannot_be_shown_say_why(view, tmp_path, monkeypatch):
     assert ["picture" in card for card in cards] == [False, False, False, True]
     assert "truncated" in cards[0]["problem"]
     assert "more than 10,000 pixels" in cards[1]["problem"]
-    assert cards[2]["values"][0] == ["image", "b'%!PS-Adobe-3.0 EPSF'"]
+    assert cards[2]["values"][0] == "b'%!PS-Adobe-3.0 EPSF'"
 
 
 def test_classes_come_from_masks_when_there_is_no_label(view, tmp_path):
@@ -116,7 +116,8 @@ def test_a_box_that_is_not_finite_is_left_undrawn(view, tmp_path):
     row = {"image": picture(), "boxes": [[0, 0, np.nan, 1], [1, 2, 3, 4]]}
     (card,) = view(write(tmp_path / "d", [row], schema))["cards"]
     assert [box["corners"] for box in card["boxes"]] == [[1, 2, 3, 4]]
-    assert card["values"][1] == ["boxes", "[[0, 0, nan, 1], [1, 2, 3, 4]]"]
+    assert card["values"][1] == "[[0, 0, nan, 1], [1, 2, 3, 4]]"
+    assert card["flags"] == ["Boxes that are not finite are not drawn (1)."]
 
 
 def test_the_drawn_scenes_have_a_box_for_each_label(view, tmp_path):

@@ -8,8 +8,8 @@ import numpy as np
 
 from mindrecord.format.batch import Array, Ints, values_of
 from mindrecord.inspection.audit.findings import FindingArrays, Numbering
-from mindrecord.inspection.audit.roles import BOXES
 from mindrecord.inspection.audit.scanning import as_bytes
+from mindrecord.inspection.media import BOXES
 from mindrecord.sources.splits import split_word
 from mindrecord.storage.shards.labels import NO_LABEL, Labels, present_values
 from mindrecord.storage.shards.source import StoredSource

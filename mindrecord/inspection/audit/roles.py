@@ -14,16 +14,13 @@ from mindrecord.format.missing import flags_of
 from mindrecord.format.schema import Field, check_columns
 from mindrecord.format.stored import to_json
 from mindrecord.inspection.cells import read_rows
+from mindrecord.inspection.media import AUDIO_NAME, BOXES, MASK_NAME, audio_type
 from mindrecord.sources.images.signatures import is_surely_an_image, is_surely_no_image
 from mindrecord.storage.shards.source import StoredSource
 
-BOXES = "boxes"
 _SAMPLE_ROWS = 64
 _SAMPLE_BYTES = 256
 _IMAGE_NAME = re.compile(r"(?i)(.*_)?(image|img|photo|picture|mask|jpe?g|png)s?(_.*)?")
-_MASK_NAME = re.compile(r"(?i)(.*_)?(mask|seg|segmentation|annotation)s?")
-_AUDIO_NAME = re.compile(r"(?i)audio|wav|waveform|flac|mp3|ogg|opus|m4a")
-_AUDIO_START = re.compile(rb"RIFF....WAVE|fLaC|OggS|ID3[\2-\4]", re.DOTALL)
 _ID_NAME = re.compile(r"(?i)(.*_)?(id|idx|index|uid|uuid|key|path|url|file|file_?name)_*")
 _BOX_NAME = re.compile(r"(?i)(.*_)?b?box(es|s)?")
 _TEXT_NAME = re.compile(
@@ -55,7 +52,7 @@ def find_roles(
     fields = _Fields(list(splits.values()))
     files = tuple(filter(fields.holds_image_files, fields))
     images = [name for name in fields if name in files or fields.holds_pixels(name)]
-    masks = [name for name in images if _MASK_NAME.fullmatch(name) and len(images) > 1]
+    masks = [name for name in images if MASK_NAME.fullmatch(name) and len(images) > 1]
     chosen, judged = fields.named(content), fields.named(labels)
     if judged is None:
         usual = [*filter(fields.is_label, fields), *masks]
@@ -167,7 +164,7 @@ class _Fields(dict[str, Field]):
 
     def _holds_audio(self, name: str) -> bool:
         starts = self.sample(name) if self[name].type == "bytes" else ()
-        return any(map(_AUDIO_START.match, starts)) or bool(_AUDIO_NAME.fullmatch(name))
+        return any(map(audio_type, starts)) or bool(AUDIO_NAME.fullmatch(name))
 
     def _original(self, name: str) -> str:
         originals = (source.metadata.original_names.get(name) for source in self._sources)

@@ -15,7 +15,8 @@ from mindrecord.format.missing import flags_of, where_present
 from mindrecord.format.stored import to_json
 from mindrecord.format.values import without_bfloat16
 from mindrecord.inspection.audit.images import Size, check_images
-from mindrecord.inspection.audit.roles import BOXES, Roles, are_boxes
+from mindrecord.inspection.audit.roles import Roles, are_boxes
+from mindrecord.inspection.media import BOXES
 from mindrecord.storage.shards.labels import NO_LABEL, Labels
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.system import core_count

@@ -10,11 +10,14 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from mindrecord.errors import DataError, warn
 from mindrecord.sources.folders import a_few
 from mindrecord.sources.images.image_files import read_file
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _ORIENTATION_TAG, _WIDTH_TAG, _HEIGHT_TAG = 274, 256, 257
 _EXIF_START = b"Exif\0\0"
@@ -135,6 +138,11 @@ class FitCheck:
         return os.path.abspath(image).removeprefix(os.path.join(os.path.abspath(folder), ""))
 
 
+def orientation_of(image: "Image") -> int:
+    """That of an image from ``open_with_pillow``, numbered as in ``ImageHeader``."""
+    return int(image.info.get("orientation") or _orientation(image.info.get("exif") or b""))
+
+
 def _common_header(file: BinaryIO) -> ImageHeader | None:
     """JPEG and PNG are nearly all there is, and Pillow takes several times as long for them."""
     start = file.read(24) or b""
@@ -213,4 +221,4 @@ def _header_by_pillow(file: BinaryIO) -> ImageHeader | None:
             turn = tags.get(_ORIENTATION_TAG, 1)
             turn = int(turn) if turn in range(1, 9) else 1
             return ImageHeader(tags[_WIDTH_TAG], tags[_HEIGHT_TAG], turn)
-    return ImageHeader(*image.size, _orientation(image.info.get("exif") or b""))
+    return ImageHeader(*image.size, orientation_of(image))
