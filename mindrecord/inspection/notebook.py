@@ -92,16 +92,19 @@ def _type_of(value: Any) -> str:
 
 
 def _loaded_cell(value: Any, is_batched: bool) -> str:
-    """In a pipeline every value is an array, and a file is one of uint8."""
+    """In a pipeline a file is an array too. Of a batch of pictures, the first is shown."""
     if not isinstance(value, np.ndarray):
         return _cell(value, str(value))
     if np.ma.is_masked(value) and not is_batched:
         return _cell(None, "(missing)")
     if value.dtype == np.uint8 and value.ndim == 1 and open_image(file := value.tobytes()):
         return _cell(file, describe_bytes(file, _CHARACTERS))
+    if value.dtype.kind in "SO" and value.size and isinstance(file := value.item(0), bytes):
+        rest = f", and {value.size - 1:,} more" * (value.size > 1)
+        return _cell(file, describe_bytes(file, 4 * _ARRAY_ITEMS) + rest)
     if np.ma.is_masked(value) or not is_numeric(value.dtype):
         item = value.item() if value.size == 1 and not is_batched else value.tolist()
-        return _cell(item, describe_bytes(item, 32) if isinstance(item, bytes) else str(item))
+        return _cell(item, str(item))
     first = value[0] if is_batched and value.ndim > 1 and len(value) else value
     if first.ndim == 3 and first.dtype == np.uint8 and first.shape[2] in (1, 3, 4):
         return _cell(first, f"{'×'.join(map(str, value.shape))} pixels")

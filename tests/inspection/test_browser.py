@@ -407,3 +407,4 @@ def test_notebook_displays(browser, tmp_path):
     assert browser.each(f"{selection} th", "node.firstChild.data") == list(data.schema)
     assert browser.each(f"{selection} td:not(:has(img))")[:3] == ["1 (dog)", MARKUP[1], "0 (cat)"]
     assert browser.each(f"{selection} img", "node.naturalWidth") == [40, 40]
+    assert browser.each("div:last-of-type img", "node.naturalWidth") == [40, 40]

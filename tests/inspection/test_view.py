@@ -5,6 +5,7 @@ import io
 import json
 import re
 import tempfile
+import wave
 import webbrowser
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from PIL import Image
 
 from fixtures.make_scenes import write_scenes
 from mindrecord.inspection import pictures
+from mindrecord.inspection.page import building
 from tests.helpers import snapshot, write
 from tests.inspection.samples import PETS, encoded, picture, write_pets, write_with_metadata
 
@@ -156,3 +158,41 @@ def test_an_encrypted_dataset_is_put_in_plain_text_only_where_asked(
     run("merge", write(tmp_path / "d", [{"label": 4}], LABEL), tmp_path / "secret")
     assert "--output" in run("view", tmp_path / "secret", "--no-open", status=2).stderr
     assert view(tmp_path / "secret", "--where", "label=4")["cards"][0]["classes"] == ["4"]
+
+
+def test_long_text_and_masks_of_many_colours_fit_the_page(view, tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "MAX_BYTES", 120_000)
+    masks = np.random.default_rng(0).integers(0, 256, (30, 9, 9, 3), np.uint8)
+    rows = [{"mask": encoded(mask), "text": "<好" * 9000} for mask in masks]
+    split = view(
+        write(tmp_path / "d", rows, {"mask": {"type": "bytes"}, "text": {"type": "string"}})
+    )
+    page = (tmp_path / "page.html").read_bytes()
+    assert len(page) < 120_000 and b"no room for %d rows" % (30 - len(split["cards"])) in page
+    assert split["cards"][0]["values"][1].endswith("… (18,000 characters)")
+
+
+def test_samples_are_played_at_their_rate(view, tmp_path):
+    schema = {"audio": {"type": "float32", "shape": [-1]}, "sampling_rate": {"type": "int32"}}
+    rows = [{"audio": [0, 0.5, -1], "sampling_rate": rate} for rate in (8000, 0)]
+    played, silent = sorted(
+        view(write(tmp_path / "d", rows, schema))["cards"], key=lambda c: c["row"]
+    )
+    with wave.open(
+        io.BytesIO(base64.b64decode(played["values"][0]["audio"].split(",")[1]))
+    ) as file:
+        assert file.getframerate() == 8000
+        assert np.frombuffer(file.readframes(9), np.int16).tolist() == [0, 16384, -32767]
+    assert "sample rate" in silent["flags"][0]
+
+
+def test_a_split_may_lack_the_field_of_an_option(run, tmp_path):
+    pets = write_pets(tmp_path / "pets")
+    write(pets / "test.mindrecord", [{"image": picture()}], IMAGE)
+    result = run("stats", pets, "--by", "label", "--json")
+    assert json.loads(result.stdout)["splits"]["test"]["classes"] == {}
+    assert "test has no field 'label'" in result.stderr
+    assert "No column 'x'" in run("view", pets, "--by", "x", "--no-open", status=2).stderr
+    assert "goes with --audit" in run("view", pets, "--label", "label", status=2).stderr
+    result = run("view", pets, "--where", "label=dog", "-o", tmp_path / "p.html", "--no-open")
+    assert "none of its rows match" in result.stderr

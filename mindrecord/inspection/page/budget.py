@@ -23,6 +23,8 @@ _CLIP_BYTES = 320_000
 _SHORT_CLIP_BYTES = 8000
 #: For the keys around a clip, and for the note that takes its place.
 _SOUND_OVERHEAD = 200
+#: For the count and the colour of a class, besides its name.
+CLASS_OVERHEAD = 32
 
 
 def encode(data: Any) -> bytes:
@@ -40,6 +42,7 @@ class Deck:
     room: int
     cards: dict[RowId, Card] = field(default_factory=dict)
     _sounds: dict[RowId, dict[str, int]] = field(default_factory=dict)
+    _class_names: set[tuple[str, str]] = field(default_factory=set)
     _losses: Counter[str] = field(default_factory=Counter)
 
     def fill(
@@ -81,12 +84,20 @@ class Deck:
         for level in range(first_level, len(DETAILS)):
             card = {"row": id.row, **draft.card(DETAILS[level])}
             size = len(encode(card)) + reserved + len(f",{id.row},")
+            # Those of masks and boxes join the page's lists only now.
+            names = [
+                *(r[0] for r in card.get("regions", ())),
+                *(b["name"] for b in card.get("boxes", ())),
+            ]
+            new = {(id.split, name) for name in names} - self._class_names
+            size += sum(2 * len(encode(name)) + CLASS_OVERHEAD for _, name in new)
             if size <= (share // 2 if draft.sounds else share):
                 break
         if size > self.room:
             self._losses["dropped"] += 1
             return level
         self.room -= size
+        self._class_names |= new
         self.cards[id] = card
         self._losses["reduced"] += draft.loses_by(DETAILS[level])
         if draft.sounds:

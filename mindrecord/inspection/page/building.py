@@ -14,7 +14,7 @@ from typing import Any
 
 from mindrecord.inspection.audit.findings import Audit, RowId
 from mindrecord.inspection.cells import shown_fields
-from mindrecord.inspection.page.budget import Deck, encode
+from mindrecord.inspection.page.budget import CLASS_OVERHEAD, Deck, encode
 from mindrecord.inspection.page.cards import DETAILS, Card, SplitContext, cut
 from mindrecord.inspection.page.classes import class_field_by_split, class_name, count_classes
 from mindrecord.inspection.page.findings import describe_audit
@@ -28,7 +28,6 @@ from mindrecord.storage.source import Progress
 MAX_BYTES = 20_000_000
 #: The parts of the page for the lists of classes at most, and for what is known only at the end.
 _CLASSES_PART, _SPARE_PART = 0.4, 0.03
-_COLOUR_BYTES = 20
 
 
 def render_page(
@@ -134,7 +133,7 @@ def _describe_split(
     for entry in balance.as_data():
         counts[class_name(balance.labels, entry["value"])] += entry["count"]
     ranked = counts.most_common()
-    sizes = accumulate(2 * len(encode(entry)) + _COLOUR_BYTES for entry in ranked)
+    sizes = accumulate(2 * len(encode(label)) + CLASS_OVERHEAD for label, _ in ranked)
     listed = dict(ranked[: sum(size <= class_room for size in sizes)])
     return part | {
         "classField": balance.labels.field.name,
