@@ -27,6 +27,7 @@ def command(path: str, split: str | None, as_json: bool) -> None:
         for name, report in reports.items():
             print_report(name, report, _verdict(report))
     repair = f"mindrecord repair {'LOCAL_COPY' if is_url(path) else shlex.quote(path)}"
+    repair += f" --split {shlex.quote(split)}" if split else ""
     if all(report.has_losses and report.rows == report.damaged_rows for report in reports.values()):
         raise click.ClickException("No intact row was found.")
     if any(report.has_losses for report in reports.values()):

@@ -64,7 +64,8 @@ def test_names_change_no_resume_no_classes_and_no_merge(tmp_path):
         (raw / "class_names.txt").write_text(name)
         assert _facts(open_voc(raw), []) == facts
         mindrecord.convert(raw, tmp_path / name)
-    mindrecord.merge([tmp_path / "cat", tmp_path / "dog"], tmp_path / "both")
+    with pytest.warns(mindrecord.MindRecordWarning, match="1 in them means cat or dog"):
+        mindrecord.merge([tmp_path / "cat", tmp_path / "dog"], tmp_path / "both")
     both = mindrecord.open(tmp_path / "both")
     assert both.classes == []
     assert mask_classes.stored_names(both._source.metadata)["1"] == "cat or dog"

@@ -1,8 +1,7 @@
 """The pass over every row: faults that a row has by itself, and a digest of its content."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -16,6 +15,7 @@ from mindrecord.format.stored import to_json
 from mindrecord.format.values import without_bfloat16
 from mindrecord.inspection.audit.images import Size, check_images
 from mindrecord.inspection.audit.roles import Roles, are_boxes
+from mindrecord.inspection.chats import turns_of
 from mindrecord.inspection.media import BOXES
 from mindrecord.storage.shards.labels import NO_LABEL, Labels
 from mindrecord.storage.shards.source import StoredSource
@@ -27,8 +27,6 @@ DIGEST_BYTES = 16
 _NOTHING = bytes(DIGEST_BYTES)
 #: In pixels. Tools round their coordinates, and so often pass the edge by a little.
 _BOX_TOLERANCE = 0.5
-_CHAT_NAMES = ("messages", "conversation", "conversations")
-_SPEAKER_KEYS = ("role", "from", "name", "type")
 
 
 @dataclass
@@ -144,7 +142,7 @@ class _RowChecker:
             if tokenizer and name == tokenizer.field:
                 is_empty &= [len(ids) <= added for ids in cells]
             else:
-                is_empty &= list(map(_is_blank_chat if name in _CHAT_NAMES else _is_blank, cells))
+                is_empty &= list(map(_is_blank, cells))
             is_missing &= ~present
         if not self._is_text_required:  # A picture may well come without its caption.
             is_empty &= ~is_missing
@@ -169,19 +167,12 @@ def _digests(columns: Sequence[tuple[Array, Array]], rows: int) -> bytes:
 
 
 def _is_blank(value: Any) -> bool:
-    """Of text, or of a JSON value. To say who speaks is not to say anything."""
-    if isinstance(value, str):
-        return not value or value.isspace()
-    if isinstance(value, dict):
-        return all(_is_blank(item) for key, item in value.items() if key not in _SPEAKER_KEYS)
-    return all(map(_is_blank, value)) if isinstance(value, list) else value is None
-
-
-def _is_blank_chat(value: Any) -> bool:
-    """Without ``keep_types``, its turns are stored as JSON text."""
-    with suppress(ValueError, RecursionError):
-        value = json.loads(value) if isinstance(value, str) else value
-    return _is_blank(value)
+    """Of text, of a chat, or of another JSON value."""
+    if turns := turns_of(value):
+        value = "".join(turn.text for turn in turns)
+    if isinstance(value, str):  # Without ``keep_types``, a chat with no turn is stored as "[]".
+        return not value or value.isspace() or value == "[]"
+    return value in (None, [], {})
 
 
 def _where(marks: Array) -> list[int]:

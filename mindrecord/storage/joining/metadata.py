@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mindrecord.errors import DataError
+from mindrecord.errors import DataError, warn
 from mindrecord.format.metadata import MASK_CLASSES, Metadata, common_tokenizer
 from mindrecord.storage.joining.classes import Part, joined_classes, new_numbers
 from mindrecord.storage.shards.shardset import check_same_tokenizer
@@ -60,6 +60,8 @@ def _mask_classes(every: Sequence[Metadata]) -> dict[str, Any]:
     for own in every:
         for key, name in own.origin.get(MASK_CLASSES, {}).items():
             names.setdefault(key, {}).update(dict.fromkeys(name.split(" or ")))
+    if clash := next((key for key, each in names.items() if len(each) > 1), None):
+        warn(f"Masks are not numbered anew, so {clash} in them means {' or '.join(names[clash])}.")
     return {MASK_CLASSES: {key: " or ".join(each) for key, each in names.items()}} if names else {}
 
 
