@@ -2,8 +2,13 @@
 
 import re
 
+import numpy as np
+
+from mindrecord.format.batch import Array
+from mindrecord.storage.shards.labels import NO_LABEL
+
 BOXES = "boxes"
-MASK_NAME = re.compile(r"(?i)(.*_)?(mask|seg|segmentation|annotation)s?")
+MASK_NAME = re.compile(r"(?i)(?!(.*_)?(attention|attn)_)(.*_)?(mask|seg|segmentation|annotation)s?")
 AUDIO_NAME = re.compile(r"(?i)audio|wav|waveform|flac|mp3|ogg|opus|m4a")
 
 _AUDIO_START = re.compile(
@@ -15,6 +20,11 @@ _LIKELY_AUDIO_START = re.compile(
     rb"|(?P<webm>\x1a\x45\xdf\xa3)",
     re.DOTALL,
 )
+
+
+def is_padding(boxes: Array) -> Array:
+    """For each box, whether it is four -1, which only fills an array to a fixed length."""
+    return np.asarray((boxes == NO_LABEL).all(axis=1))
 
 
 def audio_type(content: bytes, name: str = "") -> str | None:

@@ -1,10 +1,11 @@
 """A pipeline's size and first rows, as far as they can be had soon and without changing it."""
 
 import random
+import sys
 import time
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -22,7 +23,7 @@ from mindrecord.pipeline.stage import Stage
 from mindrecord.pipeline.stages.filtering import FlatMap
 from mindrecord.pipeline.stages.generators import Generated
 
-#: For the rows, and again for the size.
+#: The time allowed for reading the rows, and again for finding the size.
 SECONDS = 1.5
 
 
@@ -52,12 +53,16 @@ def preview(pipeline: Pipeline, count: int) -> Preview:
             current = pipeline.next_pass().on(_TimedExecutor(stages))
             for chunk, _ in read(pipeline.stage, current, lambda spans: take(spans, count)):
                 found.rows += as_lists(chunk, found.names)
-            found.size = len(found.rows) if len(found.rows) < count else _size(pipeline, stages)
+            if len(found.rows) < count:
+                found.size = len(found.rows)
         except Exception as error:
             if not _is_out_of_time(error):
                 found.note = f"Reading it failed: {error}"
             elif len(found.rows) < count:
                 found.note = f"No {'more ' * bool(found.rows)}rows came within {SECONDS} seconds."
+        if found.size is None and not is_generated:
+            with suppress(Exception):  # The size then stays unknown.
+                found.size = _size(pipeline, stages)
     return found
 
 
@@ -106,6 +111,8 @@ class _TimedExecutor(Executor):
 def _leaving_no_trace() -> Iterator[None]:
     """A user's function may draw from the global generators, which the script has seeded."""
     states = random.getstate(), np.random.get_state()
+    torch = sys.modules.get("torch")
+    torch_state = torch.get_rng_state() if torch else None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -113,3 +120,5 @@ def _leaving_no_trace() -> Iterator[None]:
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])
+        if torch:
+            torch.set_rng_state(torch_state)

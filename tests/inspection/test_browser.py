@@ -408,3 +408,8 @@ def test_notebook_displays(browser, tmp_path):
     assert browser.each(f"{selection} td:not(:has(img))")[:3] == ["1 (dog)", MARKUP[1], "0 (cat)"]
     assert browser.each(f"{selection} img", "node.naturalWidth") == [40, 40]
     assert browser.each("div:last-of-type img", "node.naturalWidth") == [40, 40]
+
+
+def test_an_audit_says_when_it_compared_no_rows(view, tmp_path):
+    path = write(tmp_path / "d", [{"n": 1}] * 2, {"n": {"type": "int32"}})
+    assert "were not compared" in view(path, "--audit").each("#audited")[0]

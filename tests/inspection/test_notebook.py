@@ -1,5 +1,8 @@
 """Showing a pipeline leaves it as it was, ends soon, and raises nothing."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 
 import mindrecord.dataset as ds
@@ -41,4 +44,13 @@ def test_endless_and_uncounted_pipelines(monkeypatch):
 
 
 def test_an_error_is_shown_and_not_raised():
-    assert "ZeroDivisionError" in numbers().map(lambda n: 1 // 0, "n")._repr_html_()
+    html = numbers().map(lambda n: 1 // 0, "n")._repr_html_()
+    assert "ZeroDivisionError" in html and "20 rows" in html
+
+
+def test_the_generator_of_pytorch_is_put_back(monkeypatch):
+    states = [0]
+    torch = SimpleNamespace(get_rng_state=lambda: states[-1], set_rng_state=states.append)
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    numbers().map(lambda n: states.append(int(n)) or n, "n")._repr_html_()
+    assert len(states) > 5 and states[-1] == 0

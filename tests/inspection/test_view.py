@@ -196,3 +196,38 @@ def test_a_split_may_lack_the_field_of_an_option(run, tmp_path):
     assert "goes with --audit" in run("view", pets, "--label", "label", status=2).stderr
     result = run("view", pets, "--where", "label=dog", "-o", tmp_path / "p.html", "--no-open")
     assert "none of its rows match" in result.stderr
+
+
+def test_boxes_that_are_padding_are_neither_drawn_nor_counted(view, tmp_path):
+    schema = IMAGE | {"boxes": {"type": "int32", "shape": [400, 4]}}
+    schema["labels"] = {"type": "int32", "shape": [400]}
+    boxes, labels = np.full((400, 4), -1), np.full(400, -1)
+    boxes[350], labels[350] = (1, 2, 3, 4), 5
+    row = {"image": picture(), "boxes": boxes, "labels": labels}
+    [card] = view(write(tmp_path / "d", [row], schema))["cards"]
+    assert card["boxes"] == [{"corners": [1, 2, 3, 4], "name": "5"}] and "flags" not in card
+
+
+@pytest.mark.parametrize(
+    ("other", "names"), [((128, 64, 128), {"#464646", "#804080"}), ((3, 3, 3), {"70", "3"})]
+)
+def test_a_grey_is_one_class_in_all_masks(view, tmp_path, other, names):
+    masks = np.full((2, 30, 40, 3), 70, np.uint8)
+    masks[1, :15] = other
+    rows = [{"image": picture(), "mask": encoded(mask)} for mask in masks]
+    split = view(write(tmp_path / "d", rows, IMAGE | {"mask": {"type": "bytes"}}))
+    assert set(dict(split["counts"])) == names
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "value", "is_drawn"),
+    [
+        ("mask", "float32", 1, True),
+        ("mask", "float32", 0.5, False),
+        ("attention_mask", "int32", 1, False),
+    ],
+)
+def test_which_arrays_are_masks(view, tmp_path, name, kind, value, is_drawn):
+    row, schema = {name: (np.eye(4) * value).astype(kind)}, {name: {"type": kind, "shape": [4, 4]}}
+    [card] = view(write(tmp_path / "d", [row], schema))["cards"]
+    assert ("mask" in card) == is_drawn

@@ -84,7 +84,7 @@ class Deck:
         for level in range(first_level, len(DETAILS)):
             card = {"row": id.row, **draft.card(DETAILS[level])}
             size = len(encode(card)) + reserved + len(f",{id.row},")
-            # Those of masks and boxes join the page's lists only now.
+            # A class name that no earlier card had also takes room in the page's lists.
             names = [
                 *(r[0] for r in card.get("regions", ())),
                 *(b["name"] for b in card.get("boxes", ())),

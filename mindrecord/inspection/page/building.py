@@ -12,8 +12,10 @@ from itertools import accumulate, chain, zip_longest
 from string import Template
 from typing import Any
 
+import numpy as np
+
 from mindrecord.inspection.audit.findings import Audit, RowId
-from mindrecord.inspection.cells import shown_fields
+from mindrecord.inspection.cells import read_rows, shown_fields
 from mindrecord.inspection.page.budget import CLASS_OVERHEAD, Deck, encode
 from mindrecord.inspection.page.cards import DETAILS, Card, SplitContext, cut
 from mindrecord.inspection.page.classes import class_field_by_split, class_name, count_classes
@@ -26,8 +28,12 @@ from mindrecord.storage.shards.summary import byte_size
 from mindrecord.storage.source import Progress
 
 MAX_BYTES = 20_000_000
-#: The parts of the page for the lists of classes at most, and for what is known only at the end.
-_CLASSES_PART, _SPARE_PART = 0.4, 0.03
+#: The lists of classes take at most this share of the page.
+_CLASSES_PART = 0.4
+#: This share is kept free for what is added after the cards, such as the note on what was cut.
+_SPARE_PART = 0.03
+#: So many masks of a split decide whether its masks hold colours.
+_MASKS_SURVEYED = 8
 
 
 def render_page(
@@ -74,6 +80,8 @@ def render_page(
         )
         for name, source in splits.items()
     }
+    for name, source in splits.items():
+        _survey_masks(source, contexts[name], samples[name].rows)
     kinds = data["audit"]["kinds"] if audit else []
     faulty = [id for kind in kinds for finding in kind["findings"] for id in finding["rows"]]
     sampled = _in_turns([RowId(n, row) for row in sample.rows] for n, sample in samples.items())
@@ -102,6 +110,12 @@ def _balances(
 ) -> dict[str, ClassBalance]:
     counted = {name: count_classes(splits[name], field, progress) for name, field in fields.items()}
     return {name: balance for name, balance in counted.items() if balance}
+
+
+def _survey_masks(source: StoredSource, context: SplitContext, rows: Sequence[int]) -> None:
+    some = np.array(sorted(rows[:_MASKS_SURVEYED]), np.int64)
+    for name, reader in context.masks.items():
+        reader.survey(row[name] for _, row in read_rows(source.shards, some, [name]))
 
 
 def _in_turns(lists: Iterable[list[RowId]]) -> list[RowId]:

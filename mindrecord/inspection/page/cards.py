@@ -8,7 +8,7 @@ from mindrecord.format.header import Blueprint
 from mindrecord.format.values import without_bfloat16
 from mindrecord.inspection.cells import Describer, shown_fields
 from mindrecord.inspection.chats import Turn, turns_of
-from mindrecord.inspection.media import BOXES, MASK_NAME
+from mindrecord.inspection.media import BOXES, MASK_NAME, is_padding
 from mindrecord.inspection.page.classes import class_name
 from mindrecord.inspection.page.legend import Legend
 from mindrecord.inspection.page.masks import Mask, MaskReader, open_mask
@@ -188,6 +188,8 @@ class Draft:
         if names and len(names) != len(boxes):
             flags.append(f"It has {plural(len(names), 'label')}, but boxes for {len(boxes):,}.")
         names = names if len(names) == len(boxes) else [""] * len(boxes)
+        real = np.flatnonzero(~is_padding(boxes))
+        boxes, names = boxes[real], [names[at] for at in real]
         finite = np.flatnonzero(np.isfinite(boxes).all(axis=1)).tolist()
         if len(finite) < len(boxes):
             flags.append(f"Boxes that are not finite are not drawn ({len(boxes) - len(finite):,}).")

@@ -26,7 +26,7 @@ def recognise(
     if name and (name[1] or 255 in values) and list(palette[:12]) == _VOC_PALETTE_START:
         names = _VOC.split(", ")
         return ("PASCAL VOC", names) if set(values) <= {*range(len(names)), 255} else None
-    # Its masks of training ids have other numbers, and mark the car's own bonnet with 255.
+    # Cityscapes also has masks of training ids (0 to 18, and 255), which these names do not fit.
     names = _CITYSCAPES.split(", ")
     if file_name.endswith("_leftImg8bit.png") and not palette and 18 < max(values) < len(names):
         return "Cityscapes", names

@@ -1,5 +1,7 @@
 """Masks as see-through layers with named classes, whether they hold class numbers or colours."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +12,7 @@ from mindrecord.format.batch import Array
 from mindrecord.format.header import Blueprint
 from mindrecord.inspection.page.known_masks import recognise
 from mindrecord.inspection.page.legend import Colour, Legend
-from mindrecord.inspection.pictures import fitted, image_url, load, open_image
+from mindrecord.inspection.pictures import Unreadable, fitted, image_url, load, open_image
 from mindrecord.sources.images.mask_classes import BACKGROUND, Names, colour_key, stored_names
 from mindrecord.storage.shards.labels import MASK_VOID, Labels
 
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 _OPACITY, _EDGE_OPACITY = 140, 255
 _BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
 _GREY = 0x010101
+#: The channels of a grey may be so far apart after compression.
+_GREY_SPREAD = 8
 #: More values than this, without names, come from smoothing and are not classes.
 _MOST_VALUES = 100
 #: Among blended colours, a class covers this share at least, and lies this far from the others.
@@ -65,12 +69,13 @@ class Mask:
 
 
 def open_mask(value: Any) -> "Image | None":
-    """As ``open_image``, but it also takes class numbers of any integer type."""
+    """As ``open_image``, but it also takes class numbers in an array of any type."""
     from PIL import Image
 
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biu" and value.size:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.size:
         plane = value[..., 0] if value.shape[2:] == (1,) else value
-        if plane.ndim == 2:
+        is_whole = plane.dtype.kind != "f" or (np.isfinite(plane) & (plane == plane.round())).all()
+        if plane.ndim == 2 and is_whole:
             return Image.fromarray(plane.astype(np.int32))
     return open_image(value)
 
@@ -84,8 +89,16 @@ class MaskReader:
         self.names: Names = {str(n): labels.name(n) for n, name in enumerate(labels.names) if name}
         if not self.names and field == "mask":
             self.names = stored_names(blueprint.metadata)
-        #: The public dataset whose names were used, as this one has none.
+        #: The public dataset, such as PASCAL VOC, whose names stand in for stored ones.
         self.recognised: str | None = None
+        self._greys_are_colours = False
+
+    def survey(self, values: Iterable[Any]) -> None:
+        """Greys in an RGB mask are class numbers, unless most masks of the field have colours."""
+        images = [image for image in map(open_mask, values) if image]
+        coloured = sum(map(_has_hue, images))
+        has_numbers = any(key.isdecimal() for key in self.names)
+        self._greys_are_colours = not has_numbers and 0 < len(images) <= 2 * coloured
 
     def __call__(self, image: "Image", file_name: str) -> Mask:
         load(image)
@@ -102,7 +115,8 @@ class MaskReader:
             (distinct, counts), is_colour = np.unique(values, return_counts=True), True
         found, places = distinct.tolist(), distinct.searchsorted(values)
         keys = [f"#{value:06x}" for value in found] if is_colour else []
-        if is_colour and (self._has_colours(keys) or not all(map(_is_grey, found))):
+        is_grey = all(map(_is_grey, found)) and not self._greys_are_colours
+        if is_colour and (self._names_all(keys) or not is_grey):
             regions = [self._of_colour(key) for key in keys]
         else:
             regions = self._of_numbers(
@@ -112,7 +126,7 @@ class MaskReader:
         regions = [r._replace(share=share) for r, share in zip(regions, shares, strict=True)]
         return Mask(places, regions, is_blended)
 
-    def _has_colours(self, keys: list[str]) -> bool:
+    def _names_all(self, keys: list[str]) -> bool:
         return all(key in self.names for key in keys)
 
     def _of_colour(self, key: str) -> Region:
@@ -127,7 +141,7 @@ class MaskReader:
         keys = [colour_key((palette[3 * n : 3 * n + 3] + [0] * 3)[:3]) for n in numbers]
         if not palette:
             keys = [colour_key([n] * 3) if 0 <= n < 256 else "" for n in numbers]
-        if self._has_colours(keys):
+        if self._names_all(keys):
             return list(map(self._of_colour, keys))
         names = self.names
         if not names and (known := recognise(file_name, numbers, palette)):
@@ -178,6 +192,16 @@ def _values(image: "Image") -> tuple[Array, bool]:
         return (plane != 0 if image.mode == "1" else np.nan_to_num(plane)).astype(np.int32), False
     red, green, blue, alpha = np.moveaxis(np.asarray(image.convert("RGBA"), np.int32), 2, 0)
     return (red << 16 | green << 8 | blue) * (alpha > 0), True
+
+
+def _has_hue(image: "Image") -> bool:
+    """Whether it is in RGB, and has a colour that is not a grey."""
+    if image.mode in ("RGB", "RGBA"):
+        with suppress(Unreadable):
+            load(image)
+            pixels = np.asarray(image)[::4, ::4, :3]
+            return bool(np.ptp(pixels, axis=2).max() > _GREY_SPREAD)
+    return False
 
 
 def _channels(colours: Array) -> Array:

@@ -506,6 +506,7 @@ function setUpAudit({ kinds, content, labels, rows, kept }) {
   const list = (names) => names.map(titleOf).join(", ") || "none";
   byId("audited").textContent = sentences(
     `Content: ${list(content)}. Labels: ${list(labels)}.`,
+    !content.length && "The rows were not compared. Name the columns to compare with --content.",
     kept < rows && `Cleaning would keep ${figure(kept)} of ${plural(rows, "row")}.`,
   );
 }

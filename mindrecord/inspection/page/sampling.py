@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 def choose_rows(
     splits: Mapping[str, StoredSource], balances: Mapping[str, ClassBalance], rows: int, seed: int
 ) -> dict[str, Sample]:
-    """Examples take up to half of each split's ``rows``. The rest of them come on top."""
+    """Examples of classes take up to half of each split's ``rows``. Any more are added to those."""
     examples = _examples(balances) if rows else {}
     samples = {}
     for name, source in splits.items():
@@ -42,7 +42,7 @@ def choose_rows(
 
 
 def _examples(balances: Mapping[str, ClassBalance]) -> dict[str, list[int]]:
-    """If there are too many, the rarest classes come first, as a sample is least likely to."""
+    """A row for each class, by split. Of too many classes, the rarest are preferred."""
     found = [
         (balance.counts[value], class_name(balance.labels, value), split, row)
         for split, balance in balances.items()
