@@ -113,7 +113,9 @@ def write_datasets(
                 staged = [_stage(transaction, job.folder / f) for w in own for f in w.files]
                 count, old = len(staged), extensions[name].old if name in extensions else None
                 if old is None:
-                    publish(transaction, name, staged, overwrite)
+                    # Shards from an earlier release's run lack the names of mask classes.
+                    settled = {"metadata": sources[name].metadata}
+                    publish(transaction, name, staged, overwrite, settled=settled)
                 else:
                     count = append_shards(
                         transaction, old.shards, staged, blueprints[name], shard_size

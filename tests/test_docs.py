@@ -156,6 +156,11 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
+@pytest.mark.parametrize("page", PAGES)
+def test_no_row_of_a_table_is_wrapped(page):
+    assert re.findall(r"^\|.*[^|\n]$", (ROOT / page).read_text("utf-8"), re.M) == []
+
+
 def test_the_readme_links_every_page():
     links = (ROOT / "README.md").read_text("utf-8")
     formats = (ROOT / "docs/converting.md").read_text("utf-8").replace("](", "](docs/")

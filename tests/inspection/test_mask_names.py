@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import mindrecord
+from mindrecord.converters import writing
 from mindrecord.converters.writing import _facts
 from mindrecord.format.header import Blueprint
 from mindrecord.format.schema import Schema
@@ -12,6 +13,7 @@ from mindrecord.inspection.page.legend import Legend
 from mindrecord.inspection.page.masks import MaskReader, open_mask
 from mindrecord.sources.images import mask_classes
 from mindrecord.sources.images.voc import open_voc
+from tests.helpers import snapshot
 from tests.inspection.samples import picture
 
 VOC_PALETTE = [0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0]
@@ -22,6 +24,8 @@ VOC_PALETTE = [0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0]
     [
         ("class_names.txt", "__ignore__\n_background_\ncat", {"0": "_background_", "1": "cat"}),
         ("classes.txt", "traffic light", {"0": "background", "1": "traffic light"}),
+        ("classes.txt", "km 30\nkm 50", {"0": "background", "1": "km 30", "2": "km 50"}),
+        ("classes.txt", "void, road,sky", {"0": "void", "1": "road", "2": "sky"}),
         ("labelmap.txt", "# c\ncat:1,2,3::", {"0": "background", "1": "cat", "#010203": "cat"}),
         ("label_colors.txt", "64 128 64\tAnimal", {"#408040": "Animal"}),
         ("_classes.csv", "Pixel Value, Class\n7, cat", {"7": "cat"}),
@@ -69,3 +73,22 @@ def test_names_change_no_resume_no_classes_and_no_merge(tmp_path):
     both = mindrecord.open(tmp_path / "both")
     assert both.classes == []
     assert mask_classes.stored_names(both._source.metadata)["1"] == "cat or dog"
+
+
+@pytest.mark.filterwarnings("ignore:.*class_names.txt")
+def test_a_conversion_that_began_without_names_gets_them(tmp_path, monkeypatch):
+    def press_ctrl_c(*_, **__):
+        raise KeyboardInterrupt
+
+    for folder in "JPEGImages", "SegmentationClass":
+        (tmp_path / "raw" / folder).mkdir(parents=True)
+        (tmp_path / "raw" / folder / "1.png").write_bytes(picture())
+    (tmp_path / "raw" / "class_names.txt").write_text("cat")
+    with monkeypatch.context() as earlier_release, pytest.raises(KeyboardInterrupt):
+        earlier_release.setattr(mask_classes, "origin_of", lambda *_, **__: {})
+        earlier_release.setattr(writing, "publish", press_ctrl_c)
+        mindrecord.convert(tmp_path / "raw", tmp_path / "resumed")
+    done = mindrecord.convert(tmp_path / "raw", tmp_path / "resumed", resume=True)
+    assert [outcome.resumed for outcome in done.outcomes.values()] == [1]
+    mindrecord.convert(tmp_path / "raw", tmp_path / "whole")
+    assert snapshot(tmp_path / "resumed") == snapshot(tmp_path / "whole")

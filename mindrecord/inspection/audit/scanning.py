@@ -16,8 +16,8 @@ from mindrecord.format.values import without_bfloat16
 from mindrecord.inspection.audit.images import Size, check_images
 from mindrecord.inspection.audit.roles import Roles, are_boxes
 from mindrecord.inspection.chats import turns_of
-from mindrecord.inspection.media import BOXES
-from mindrecord.storage.shards.labels import NO_LABEL, Labels
+from mindrecord.inspection.media import BOXES, is_padding
+from mindrecord.storage.shards.labels import Labels
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.system import core_count
 
@@ -193,8 +193,7 @@ def _check_boxes(found: Scanned, column: Array, present: Array, sizes: dict[int,
     owners = np.arange(len(rows)).repeat([len(boxes) for boxes in each])
     boxes, limits = np.concatenate(each), np.array([sizes[at][::-1] * 2 for at in rows])[owners]
     is_inside = ((boxes >= -_BOX_TOLERANCE) & (boxes <= limits + _BOX_TOLERANCE)).all(axis=1)
-    is_padding = (boxes == NO_LABEL).all(axis=1)
-    outside = np.flatnonzero(~is_inside & ~is_padding)
+    outside = np.flatnonzero(~is_inside & ~is_padding(boxes))
     for box in outside[np.unique(owners[outside], return_index=True)[1]]:
         corners = ", ".join(f"{corner:g}" for corner in boxes[box].tolist())
         cause = f"the box [{corners}] is outside its image of {limits[box, 0]}×{limits[box, 1]}"

@@ -78,10 +78,15 @@ def _parse(lines: list[str], suffix: str, starts_after_background: bool) -> Name
     numbers = [[cell for cell in row if cell.isdecimal()] for row in rows]
     words = [" ".join(cell for cell in row if not cell.isdecimal()) for row in rows]
     counts = set(map(len, numbers))
-    if counts in ({1}, {3}, {4}) and all(words):  # A number, a colour, or a number and a colour
+    # In `speed 30` and `speed 50`, the numbers are part of the names.
+    are_in_names = not is_csv and counts == {1} and len(set(words)) < len(words)
+    # Otherwise they are a class number, a colour, or both.
+    if counts in ({1}, {3}, {4}) and all(words) and not are_in_names:
         pairs = list(zip(numbers, words, strict=True))
         by_number = {str(int(own[0])): name for own, name in pairs if len(own) != 3}
         return by_number | {colour_key(own[-3:]): name for own, name in pairs if len(own) > 1}
+    if len(lines) == 1 and "," in lines[0] and counts == {0}:
+        return _numbered([name.strip() for name in lines[0].split(",")], starts_after_background)
     if is_csv and any(len(row) != 1 for row in rows):
         return {}
     names = [row[0] for row in rows] if is_csv else lines
