@@ -13,7 +13,7 @@ from mindrecord.cli.output import plural, print_json, print_table, print_title, 
 from mindrecord.cli.where import parse_conditions, where_option
 from mindrecord.inspection.cells import Describer, as_data, read_rows
 from mindrecord.storage.opening import open_splits
-from mindrecord.storage.shards.query import matching_runs
+from mindrecord.storage.shards.query import for_split, matching_runs
 from mindrecord.storage.shards.shardset import ShardSet
 
 _CELL_WIDTH = 60
@@ -46,10 +46,14 @@ def command(
 ) -> None:
     """Print the first rows. Images show as their format and size, and labels with their names."""
     wanted = [name.strip() for name in columns.split(",")] if columns else None
-    found = {}
-    for number, (name, shards) in enumerate(open_splits(path, split).items()):
+    found, splits = {}, open_splits(path, split)
+    blueprints = [shards.blueprint for shards in splits.values()]
+    for number, (name, shards) in enumerate(splits.items()):
         names = shards.blueprint.schema.select(wanted)
-        rows = _first_rows(shards, where, count, names)
+        conditions = parse_conditions(shards.blueprint, where)
+        rows = _first_rows(
+            shards, for_split(conditions, shards.blueprint, blueprints), count, names
+        )
         if as_json:
             found[name] = [
                 {"row": row, "values": {key: as_data(value) for key, value in values.items()}}
@@ -66,12 +70,12 @@ def command(
 
 
 def _first_rows(
-    shards: ShardSet, where: tuple[str, ...], count: int, names: tuple[str, ...]
+    shards: ShardSet, conditions: dict[str, Any], count: int, names: tuple[str, ...]
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     count = min(count, len(shards))
-    if not where:
+    if not conditions:
         return read_rows(shards, np.arange(count), names)
-    runs = matching_runs(shards, parse_conditions(shards.blueprint, where))
+    runs = matching_runs(shards, conditions)
     return read_rows(shards, np.fromiter(islice(chain.from_iterable(runs), count), int), names)
 
 

@@ -23,7 +23,7 @@ from mindrecord.errors import UsageError, warn
 from mindrecord.inspection.audit.auditing import audit
 from mindrecord.inspection.page.building import render_page
 from mindrecord.storage.reader import Reader, stored_splits
-from mindrecord.storage.shards.query import matching_rows
+from mindrecord.storage.shards.query import for_split, matching_rows
 from mindrecord.storage.shards.source import StoredSource
 
 _MAX_ROWS = 5000
@@ -88,8 +88,12 @@ def command(
     splits = stored_splits(path, split)
     if not output and any(source.shards.shards[0].secrets for source in splits.values()):
         raise UsageError(f"{path} is encrypted, and the page is not. Give --output to write it.")
-    conditions = parse_for_splits([source.blueprint for source in splits.values()], where)
-    chosen = {name: _matching(name, source, conditions) for name, source in splits.items()}
+    blueprints = [source.blueprint for source in splits.values()]
+    conditions = parse_for_splits(blueprints, where)
+    chosen = {
+        name: _matching(name, source, for_split(conditions, source.blueprint, blueprints))
+        for name, source in splits.items()
+    }
     with progress_bar() as advance:
         found = None
         if with_audit:

@@ -50,7 +50,7 @@ def interrupt(raw, tmp_path, monkeypatch):
     return start
 
 
-def press_ctrl_c(*_):
+def press_ctrl_c(*_, **__):
     raise KeyboardInterrupt
 
 

@@ -341,5 +341,7 @@ def test_a_class_that_only_one_split_has(tmp_path, run):
         "train": 2,
         "val": 1,
     }
+    assert "val: 0 of 1 row" in run("head", out, "--where", "label=ant").stdout
+    run("view", out, "--where", "label=ant", "--no-open", "-o", tmp_path / "page.html")
     with warns("validation becomes a new split. To add to val"):
         mindrecord.convert(images(raw, "validation/cat", "validation/dog"), out, append=True)

@@ -44,10 +44,19 @@ def passes(
     return found
 
 
-def listed(condition: Any) -> list[Any]:
-    """The values of which any meets a condition."""
-    several = isinstance(condition, list | tuple | set | range) or np.ndim(condition) == 1
-    return list(condition) if several else [condition]
+def for_split(
+    conditions: Mapping[str, Any], own: Blueprint, splits: Sequence[Blueprint]
+) -> dict[str, Any]:
+    """Without the classes that only other splits have, as one does after an append."""
+    narrowed = dict(conditions)
+    for column in conditions.keys() & own.known_names:
+        field = own.known_names[column]
+        if known := own.metadata.classes.get(field):
+            foreign = {name for each in splits for name in each.metadata.classes.get(field, ())}
+            foreign.difference_update(known)
+            values = _listed(conditions[column])
+            narrowed[column] = [v for v in values if not (isinstance(v, str) and v in foreign)]
+    return narrowed
 
 
 def matching_rows(shards: ShardSet, conditions: Mapping[str, Any]) -> Ints:
@@ -126,7 +135,7 @@ def _condition(blueprint: Blueprint, name: str, wanted: Any) -> _Condition:
     field = labels.field
     if field.type == "json" or (field.is_blob and not field.is_integer):
         raise UsageError(f"Cannot search {name!r}, which is {field}.")
-    given = listed(wanted)
+    given = _listed(wanted)
     values: list[Any] = []
     for value in given:
         if isinstance(value, str) and labels.names and field.type != "string":
@@ -148,6 +157,12 @@ def _condition(blueprint: Blueprint, name: str, wanted: Any) -> _Condition:
         flags_of(blueprint.schema, blueprint.metadata).get(name),
         any(value is None for value in given),
     )
+
+
+def _listed(condition: Any) -> list[Any]:
+    """The values of which any meets a condition."""
+    several = isinstance(condition, list | tuple | set | range) or np.ndim(condition) == 1
+    return list(condition) if several else [condition]
 
 
 def _class_numbers(labels: Labels, name: str) -> list[int]:

@@ -1,6 +1,6 @@
 """``mindrecord filter`` and ``split``: new datasets from the rows of one that stays as it is."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from mindrecord.format.schema import check_columns
 from mindrecord.storage.naming import check_split_name
 from mindrecord.storage.reader import Splits, stored_splits
 from mindrecord.storage.shards.discovery import PathLike
-from mindrecord.storage.shards.query import listed, matches, passes
+from mindrecord.storage.shards.query import for_split, matches, passes
 from mindrecord.storage.shards.source import StoredSource
 from mindrecord.storage.shards.splitting import split_rows
 from mindrecord.storage.source import Progress
@@ -63,7 +63,8 @@ def filter(
     if isinstance(columns, str):
         raise TypeError(f"columns is a list of names; write [{columns!r}].")
     wanted = None if columns is None else list(columns)
-    known = {name: None for rows in splits.values() for name in rows.blueprint.known_names}
+    blueprints = [rows.blueprint for rows in splits.values()]
+    known = {name: None for blueprint in blueprints for name in blueprint.known_names}
     check_columns([*(wanted or ()), *(where_not or ())], known)
     destination = Destination(dest, source, splits, splits, shards, shard_size, overwrite)
     kept, fields = {}, {}
@@ -72,9 +73,8 @@ def filter(
             fields[name] = rows.blueprint.stored_names(_among(wanted, rows))
             if not fields[name]:
                 raise UsageError(Message(f"{name} has none of the columns. ", _ONE_SPLIT))
-        others = [other for other in splits.values() if other is not rows]
-        own = where if callable(where) else _for_split(where or {}, rows, others)
-        is_kept = _is_kept(name, rows, own, _for_split(where_not or {}, rows, others))
+        own = where if callable(where) else for_split(where or {}, rows.blueprint, blueprints)
+        is_kept = _is_kept(name, rows, own, for_split(where_not or {}, rows.blueprint, blueprints))
         kept[name] = rows.select(np.flatnonzero(is_kept))
     return destination.write(kept, fields, progress)
 
@@ -131,21 +131,6 @@ def split(
 def _among(names: Iterable[str], rows: StoredSource) -> list[str]:
     """A test split may well lack the labels that the others have."""
     return [name for name in names if name in rows.blueprint.known_names]
-
-
-def _for_split(
-    conditions: Conditions, rows: StoredSource, others: Sequence[StoredSource]
-) -> Conditions:
-    """Without the classes that only other splits have, as one does after an append."""
-    own = dict(conditions)
-    for column in _among(conditions, rows):
-        field = rows.blueprint.known_names[column]
-        foreign = {name for other in others for name in other.metadata.classes.get(field, ())}
-        if known := rows.metadata.classes.get(field):
-            foreign.difference_update(known)
-            values = listed(conditions[column])
-            own[column] = [v for v in values if not (isinstance(v, str) and v in foreign)]
-    return own
 
 
 def _is_kept(
