@@ -148,7 +148,8 @@ def test_a_child_can_tokenize_after_a_conversion():
     write_tokenizer("tokenizer.json")
     write_lines("raw.jsonl", ["a b"] * 100)
     done = subprocess.run(
-        [sys.executable, "-c", FORKS_AFTER_CONVERTING],
+        # From 3.12 on, Python warns of any fork beside a thread, such as Arrow's allocator has.
+        [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKS_AFTER_CONVERTING],
         env=os.environ | {"TOKENIZERS_PARALLELISM": "true"},
         capture_output=True,
         text=True,

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import zlib
 from collections import Counter
 
 import numpy as np
@@ -106,11 +107,12 @@ def test_a_copy_keeps_every_digit(tmp_path):
 
 @pytest.fixture(scope="module")
 def visits(tmp_path_factory):
-    random, rows = np.random.default_rng(0), 600
-    patients = random.zipf(1.3, rows) % 97
+    rows = 600
+    draws = [zlib.crc32(str(n).encode()) for n in range(rows)]  # NumPy's streams may change.
+    patients = np.array([int(97 * (draw % 1000 / 1000) ** 3) for draw in draws])
     columns = {
         "row": np.arange(rows),
-        "label": random.choice(9, rows, p=np.array([50, 20, 10, 9, 5, 3, 1.5, 1, 0.5]) / 100),
+        "label": [int(9 * (draw // 1000 % 1000 / 1000) ** 4) for draw in draws],
         "patient": [f"p{n}" if n else None for n in patients],
         "ward": patients % 3,
         "tags": [[0, 1] if n % 60 == 0 else [0] * (n % 3) for n in range(rows)],
@@ -174,8 +176,8 @@ def test_a_seed_keeps_its_parts(visits):
 
     assert val() == [213, 237, 382, 433, 538]
     assert val(seed=1) == [248, 352, 495, 537, 566]
-    assert val(stratify="label") == [132, 213, 237, 382, 433]
-    assert val(group="patient") == [26, 87, 145, 239, 268]
+    assert val(stratify="label") == [213, 372, 382, 433, 538]
+    assert val(group="patient") == [16, 251, 293, 316, 589]
 
 
 def test_too_few_groups(visits):

@@ -74,9 +74,13 @@ def _items(values: Array) -> pa.Array:
 def _times(values: Array) -> pa.Array:
     kind, is_missing = values.dtype.kind, np.isnat(values)
     unit = _UNITS[kind][np.datetime_data(values.dtype)[0]]
-    converted = values.astype(f"{kind}8[{unit}]")
-    if (converted.astype(values.dtype) != values)[~is_missing].any():
-        raise ValueError(f"it is out of the range of {converted.dtype}")
+    wanted = np.dtype(f"{kind}8[{unit}]")
+    try:
+        converted = values.astype(wanted)
+        if (converted.astype(values.dtype) != values)[~is_missing].any():
+            raise OverflowError  # Older versions of NumPy wrap around in silence.
+    except OverflowError:
+        raise ValueError(f"it is out of the range of {wanted}") from None
     counts = pa.array(converted.view(np.int64), mask=is_missing)
     if unit == "D":
         return counts.cast(pa.int32()).cast(pa.date32())

@@ -172,7 +172,7 @@ def test_a_spent_stream_replaces_nothing_and_an_empty_table_is_a_dataset(tmp_pat
 
 
 def test_resuming_needs_the_same_rows(tmp_path, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

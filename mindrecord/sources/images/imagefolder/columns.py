@@ -94,7 +94,7 @@ class Table:
             columns[replace(field, name=new[name])] = cells[rows]
             if name in flags:
                 own = self.columns.get(self.flags.get(name, ""), np.zeros(len(cells) - 1))
-                flag = np.append(own, 1).astype(missing.FLAG_TYPE)
+                flag = np.append(own, [1]).astype(missing.FLAG_TYPE)
                 columns[Field(flags[name], missing.FLAG_TYPE)] = flag[rows]
         return columns, Metadata(
             classes={new[n]: known for n, known in self.metadata.classes.items() if n in new},
