@@ -7,6 +7,7 @@ import mmap
 import os
 import stat
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -30,6 +31,8 @@ UNSUPPORTED = frozenset({errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP
 
 #: By address, each mapped file's path and its memory.
 _mappings: dict[int, tuple[Path, "weakref.ref[ctypes.Array[ctypes.c_ubyte]]"]] = {}
+#: By address, what to call when a mapping is gone.
+_callbacks: dict[int, Callable[[], object]] = {}
 
 
 class MappedFile:
@@ -65,6 +68,14 @@ class MappedFile:
         """At least the first ``size`` bytes, if there are as many."""
         return self.view
 
+    def when_unmapped(self, callback: Callable[[], object]) -> None:
+        """Have ``callback`` called once the mapping and its lock are gone.
+
+        The garbage collector may call it, in any thread, so it must not wait for anything.
+        """
+        if self._address:
+            _callbacks[self._address] = callback
+
     def release_pages(self) -> None:
         """Stop counting the pages read so far as this process's memory. They stay cached."""
         _libc.madvise(self._address, len(self.view), mmap.MADV_DONTNEED)
@@ -97,7 +108,10 @@ def _map(descriptor: int, size: int, protection: int) -> "ctypes.Array[ctypes.c_
 
 def _unmap(address: int, size: int) -> None:
     _mappings.pop(address, None)
+    callback = _callbacks.pop(address, None)  # First, as the next mapping may get this address.
     _libc.munmap(address, size)
+    if callback:
+        callback()
 
 
 def keep_freed_memory() -> None:

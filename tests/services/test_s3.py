@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import signal
@@ -122,6 +123,7 @@ def test_an_epoch_through_a_small_cache_fetches_each_shard_about_once(
     rows = list(epoch(url))
     assert by_label(rows) == by_label(epoch(local))
     assert [int(row["label"]) for row in rows] != list(range(ROWS))
+    gc.collect()  # An evicted shard stays for as long as the dataset holds it.
     assert sum(path.stat().st_size for path in tmp_path.glob("cache/*/*")) <= limit
     assert sum(fetched) < 1.5 * sum(path.stat().st_size for path in local.glob("*.mindrecord?"))
 

@@ -2,13 +2,15 @@
 
 A copy gets its name only when it is complete, so finding one takes no lock. Fetching takes the one
 lock, so ranks that miss the same shard together download it once. A mapped copy has a shared lock,
-and is not deleted while it has: on NFS that would end a rank on another machine with SIGBUS.
+and is not deleted while it has: on NFS that would end a rank on another machine with SIGBUS. So an
+evicted copy is only renamed, and its last reader deletes it.
 """
 
 import fcntl
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -17,7 +19,7 @@ from mindrecord.errors import DamageError, DataError, UsageError
 from mindrecord.format.header import Header, digest
 from mindrecord.storage.remote import settings, store
 from mindrecord.storage.shards.shard import Shard
-from mindrecord.storage.system import lock_file, no_locks, sync
+from mindrecord.storage.system import MappedFile, lock_file, no_locks, sync
 
 _FOLDER = "shards-v1"
 _SUFFIX, _EVICTED = ".shard", ".evicted"
@@ -126,8 +128,7 @@ class Cache:
                 _evict(path)
         # This process lets go of them first, so that they can be deleted now.
         self._mapped = self._not_evicted()
-        for path in self._folder.glob(f"*{_EVICTED}"):
-            _delete_if_unused(path)
+        _delete_evicted(self._folder)
 
     @contextmanager
     def _locked(self) -> Iterator[bool]:
@@ -147,6 +148,11 @@ def _evict(path: Path) -> None:
         path.rename(path.with_name(uuid4().hex + _EVICTED))
 
 
+def _delete_evicted(folder: Path) -> None:
+    for path in folder.glob(f"*{_EVICTED}"):
+        _delete_if_unused(path)
+
+
 def _delete_if_unused(path: Path) -> None:
     # NFS gives an exclusive lock only to a writer.
     with suppress(BlockingIOError, FileNotFoundError, PermissionError), path.open("r+b") as file:
@@ -154,9 +160,19 @@ def _delete_if_unused(path: Path) -> None:
             path.unlink()
 
 
+def _delete_if_evicted(path: Path, inode: tuple[int, int]) -> None:
+    """For a copy that was at ``path``, and that this process has just let go of."""
+    with suppress(OSError):
+        status = path.stat()
+        if (status.st_dev, status.st_ino) == inode:
+            return
+    with suppress(OSError):  # There is no caller to tell, and the next download tries again.
+        _delete_evicted(path.parent)
+
+
 class _Copy(Shard):
     def __init__(self, path: Path, original: Original) -> None:
-        super().__init__(path, original.header, locked=True)
+        super().__init__(path, original.header)
         self.url = original.url
         self.is_damaged = False
 
@@ -166,3 +182,8 @@ class _Copy(Shard):
         _evict(self.path)
         message = str(super().damage(row, cause))
         return DamageError(message.replace(str(self.path), str(self.url)))
+
+    def _map(self) -> MappedFile:
+        file = MappedFile(self.path, locked=True)
+        file.when_unmapped(partial(_delete_if_evicted, self.path, file.inode))
+        return file

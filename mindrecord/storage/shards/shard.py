@@ -30,10 +30,10 @@ class Shard:
     _inode: tuple[int, int] | None = None
     _index_version: tuple[int, ...] | None = None
 
-    def __init__(self, path: Path, header: Header | None = None, locked: bool = False) -> None:
+    def __init__(self, path: Path, header: Header | None = None) -> None:
         self.path = path
         try:
-            stored = MappedFile(path, locked)
+            stored = self._map()
         except OSError as error:
             raise DataError(f"{path}: {error.strerror}.") from None
         self._inode, self._index_version = stored.inode, _version(f"{path}.db")
@@ -125,6 +125,9 @@ class Shard:
     def damage(self, row: int | None, cause: str) -> DamageError:
         where = f"{self.path}" if row is None else f"{self.path}, row {row}"
         return DamageError(f"{where}: {cause}. `mindrecord verify` shows what can be saved.")
+
+    def _map(self) -> MappedFile:
+        return MappedFile(self.path)
 
     def _table_from_index(self) -> Array | None:
         """Spares a walk through the blob pages, which would read most of the file."""

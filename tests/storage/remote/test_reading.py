@@ -180,7 +180,32 @@ def test_a_copy_that_another_rank_reads_is_deleted_only_after_it(local, tmp_path
     assert other[1]["label"] == 1
     del other
     gc.collect()
+    assert cached_bytes(tmp_path) <= limit
     assert data[70]["label"] == 70
+
+
+@pytest.mark.parametrize("rows", [[30], [30, 0]], ids=["gone", "fetched again"])
+def test_the_last_reader_of_an_evicted_copy_deletes_it(local, tmp_path, monkeypatch, rows):
+    limit = limit_cache(monkeypatch, local, 1)
+    data = mindrecord.open(URL)
+    views = [open_shards(URL).shards[0].file.view for _ in range(2)]
+    assert [data[row]["label"] for row in rows] == rows
+    while views:
+        gc.collect()
+        assert cached_bytes(tmp_path) > limit
+        assert views.pop() == (local / "train.mindrecord0").read_bytes()
+    gc.collect()
+    assert 0 < cached_bytes(tmp_path) <= limit
+
+
+def test_the_next_download_deletes_what_a_killed_reader_left(local, tmp_path, monkeypatch):
+    limit = limit_cache(monkeypatch, local, 1)
+    data = mindrecord.open(URL)
+    assert data[0]["label"] == 0
+    (copy,) = (tmp_path / "cache").rglob("*.shard")
+    shutil.copy(copy, copy.with_suffix(".evicted"))
+    monkeypatch.setattr("mindrecord.storage.system._callbacks", {})
+    assert data[30]["label"] == 30
     assert cached_bytes(tmp_path) <= limit
 
 
