@@ -82,10 +82,7 @@ class Blueprint:
 
     def stored_names(self, columns: Iterable[str]) -> list[str]:
         """Check names that a user gave. A field also goes by the name that it had in its source."""
-        if isinstance(columns, str):
-            raise TypeError(f"Columns are a list of names; write [{columns!r}].")
-        check_columns(columns := list(columns), self.known_names)
-        return list(dict.fromkeys(self.known_names[column] for column in columns))
+        return stored_names_among([self], columns)
 
     @cached_property
     def known_names(self) -> dict[str, str]:
@@ -101,6 +98,15 @@ class Blueprint:
 
     def page_start(self, page: int) -> int:
         return self.header_size + page * self.page_size
+
+
+def stored_names_among(blueprints: Iterable[Blueprint], columns: Iterable[str]) -> list[str]:
+    """As ``Blueprint.stored_names``, for several splits. One at least must have each column."""
+    if isinstance(columns, str):
+        raise TypeError(f"Columns are a list of names; write [{columns!r}].")
+    known = {name: own for blueprint in blueprints for name, own in blueprint.known_names.items()}
+    check_columns(columns := list(columns), known)
+    return list(dict.fromkeys(known[column] for column in columns))
 
 
 class Group(NamedTuple):

@@ -70,8 +70,6 @@ def audit(
     kept = dict(zip(splits, np.split(is_kept, numbering.starts[1:-1]), strict=True))
     counts = {name: int(marks.sum()) for name, marks in kept.items()}
     if destination:
-        for name in (name for name in splits if sizes[name] and not counts[name]):
-            warn(f"No row of {name} is left.")
         destination.write({n: splits[n].select(np.flatnonzero(kept[n])) for n in splits}, {}, None)
     return Audit(Findings(numbering, found), sizes, counts, roles.content, roles.labels)
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from mindrecord.errors import Message, UsageError, keyword, warn
+from mindrecord.format.header import stored_names_among
 from mindrecord.format.label_names import Use, label_names
 from mindrecord.format.missing import flags_of
-from mindrecord.format.schema import Field, check_columns
+from mindrecord.format.schema import Field
 from mindrecord.format.stored import to_json
 from mindrecord.inspection.cells import read_rows
 from mindrecord.inspection.media import AUDIO_NAME, BOXES, MASK_NAME, audio_type
@@ -114,10 +115,8 @@ class _Fields(dict[str, Field]):
     def named(self, columns: Iterable[str] | None) -> list[str] | None:
         if columns is None:
             return None
-        known = {n: s for source in self._sources for n, s in source.blueprint.known_names.items()}
-        columns = [columns] if isinstance(columns, str) else list(columns)
-        check_columns(columns, known)
-        return list(dict.fromkeys(known[column] for column in columns))
+        blueprints = (source.blueprint for source in self._sources)
+        return stored_names_among(blueprints, [columns] if isinstance(columns, str) else columns)
 
     def sample(self, name: str) -> list[Any]:
         return [row[name] for row in self._samples if row.get(name) not in (None, b"", "")]

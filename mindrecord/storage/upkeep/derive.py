@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mindrecord.errors import Message, UsageError, keyword, warn
+from mindrecord.errors import Message, UsageError, keyword
 from mindrecord.format.batch import Array
-from mindrecord.format.schema import check_columns
+from mindrecord.format.header import stored_names_among
 from mindrecord.storage.naming import check_split_name
 from mindrecord.storage.reader import Splits, stored_splits
 from mindrecord.storage.shards.discovery import PathLike
@@ -64,8 +64,7 @@ def filter(
         raise TypeError(f"columns is a list of names; write [{columns!r}].")
     wanted = None if columns is None else list(columns)
     blueprints = [rows.blueprint for rows in splits.values()]
-    known = {name: None for blueprint in blueprints for name in blueprint.known_names}
-    check_columns([*(wanted or ()), *(where_not or ())], known)
+    stored_names_among(blueprints, [*(wanted or ()), *(where_not or ())])
     destination = Destination(dest, source, splits, splits, shards, shard_size, overwrite)
     kept, fields = {}, {}
     for name, rows in splits.items():
@@ -151,6 +150,4 @@ def _is_kept(
         is_kept = np.ones(len(rows), bool)
     for field in _among(where_not, rows):
         is_kept &= ~matches(rows, {field: where_not[field]})
-    if not is_kept.any():
-        warn(f"No row of {name} is left.")
     return is_kept

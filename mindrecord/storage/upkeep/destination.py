@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from mindrecord.errors import UsageError, warn
+from mindrecord.errors import Message, UsageError, keyword, warn
 from mindrecord.format.pages import provisional
 from mindrecord.storage.commit.division import check_division, even_shares
 from mindrecord.storage.commit.publish import check_absent, publish
@@ -40,6 +40,7 @@ class Destination:
         self._shards, self._shard_size, self._overwrite = shards, shard_size, overwrite
         self._folder, self._files = _files(dest, list(names))
         self._is_folder = self._folder == os.fspath(dest)
+        self._had_rows = {name for name, rows in splits.items() if len(rows)}
         if is_url(dest):
             from mindrecord.storage.remote.staging import check_dest
 
@@ -58,6 +59,9 @@ class Destination:
         progress: Progress | None,
     ) -> dict[str, int]:
         """``fields`` has those to keep, for the splits that do not keep all."""
+        for name, stored in splits.items():
+            if name in self._had_rows and not len(stored):
+                warn(f"No row of {name} is left.")
         files = list(self._files.values())
         with self._local() as folder, Transaction(folder, files) as transaction:
             self._check_absent(folder)
@@ -113,11 +117,21 @@ def _files(dest: PathLike, names: Sequence[str]) -> tuple[str, dict[str, str]]:
     """The folder, and each split's file in it."""
     dest = os.fspath(dest)
     if not dest.endswith(SUFFIX) or os.path.isdir(dest):
-        return dest, {name: check_name(split_name(name) + SUFFIX) for name in names}
+        return dest, _distinct({name: check_name(split_name(name) + SUFFIX) for name in names})
     if len(names) > 1:
         raise UsageError(f"{dest} is one file, and there are {', '.join(names)}. Give a folder.")
     folder, file = os.path.split(dest)
     return folder or os.curdir, {names[0]: check_name(file)}
+
+
+def _distinct(files: dict[str, str]) -> dict[str, str]:
+    """A folder may hold ``a.mindrecord`` and also a dataset that starts at ``a.mindrecord0``."""
+    owners: dict[str, str] = {}
+    for name, file in files.items():
+        if (other := owners.setdefault(file, name)) != name:
+            fault = f"{other} and {name} are two datasets, and both would be written to {file}. "
+            raise UsageError(Message(fault, "Rename one, or choose with ", keyword("split"), "."))
+    return files
 
 
 def _warn_of_others(folder: Path, written: Collection[str]) -> None:

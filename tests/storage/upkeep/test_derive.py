@@ -112,6 +112,21 @@ def test_a_split_that_lacks_the_field(source, tmp_path, run):
     assert not (tmp_path / "no").exists()
 
 
+@pytest.mark.parametrize("command", [["filter"], ["audit", "--clean"]], ids=lambda words: words[0])
+def test_two_datasets_are_never_written_to_one_file(tmp_path, run, command):
+    source, out = tmp_path / "source", tmp_path / "out"
+    write(source / "a.mindrecord", rows(30), SCHEMA, shard_size=999)
+    write(tmp_path / "a.mindrecord", rows(3, 100), SCHEMA)
+    for file in tmp_path.glob("a.mindrecord*"):
+        file.rename(source / file.name)
+    words = [command[0], source, *command[1:], out]
+    refusal = run(*words, status=2).stderr
+    assert "a.mindrecord and a.mindrecord0 are two datasets" in refusal
+    assert not out.exists()
+    run(*words, "--split", "a.mindrecord")
+    assert numbers(out) == [100, 101, 102]
+
+
 def test_nothing_is_left(source, tmp_path, run):
     assert (
         "No row of val is left" in run("filter", source, tmp_path / "out", "--where", "n=1").stderr
