@@ -19,11 +19,7 @@ where_option = click.option(
 )
 
 
-def parse_conditions(blueprint: Blueprint, texts: Iterable[str]) -> dict[str, list[Any]]:
-    return parse_for_splits([blueprint], texts)
-
-
-def parse_for_splits(
+def parse_conditions(
     blueprints: Sequence[Blueprint], texts: Iterable[str], flag: str = "--where"
 ) -> dict[str, list[Any]]:
     """Each value is read as the first split that has its field would read it."""

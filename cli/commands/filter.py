@@ -7,7 +7,7 @@ import click
 from mindrecord.cli.options import json_option, name_list, overwrite_option, split_option
 from mindrecord.cli.output import progress_bar
 from mindrecord.cli.upkeep import print_splits, shard_size_option, shards_option
-from mindrecord.cli.where import parse_for_splits, where_option
+from mindrecord.cli.where import parse_conditions, where_option
 from mindrecord.storage.opening import open_splits
 from mindrecord.storage.upkeep.derive import filter
 
@@ -49,8 +49,8 @@ def command(
         written = filter(
             source,
             dest,
-            where=parse_for_splits(blueprints, where),
-            where_not=parse_for_splits(blueprints, where_not, "--where-not"),
+            where=parse_conditions(blueprints, where),
+            where_not=parse_conditions(blueprints, where_not, "--where-not"),
             progress=advance,
             **options,
         )

@@ -50,7 +50,7 @@ def command(
     blueprints = [shards.blueprint for shards in splits.values()]
     for number, (name, shards) in enumerate(splits.items()):
         names = shards.blueprint.schema.select(wanted)
-        conditions = parse_conditions(shards.blueprint, where)
+        conditions = parse_conditions([shards.blueprint], where)
         rows = _first_rows(
             shards, for_split(conditions, shards.blueprint, blueprints), count, names
         )

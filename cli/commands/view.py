@@ -18,7 +18,7 @@ from mindrecord.cli.options import (
     split_option,
 )
 from mindrecord.cli.output import printable, progress_bar
-from mindrecord.cli.where import parse_for_splits, where_option
+from mindrecord.cli.where import parse_conditions, where_option
 from mindrecord.errors import UsageError, warn
 from mindrecord.inspection.audit.auditing import audit
 from mindrecord.inspection.page.building import render_page
@@ -89,7 +89,7 @@ def command(
     if not output and any(source.shards.shards[0].secrets for source in splits.values()):
         raise UsageError(f"{path} is encrypted, and the page is not. Give --output to write it.")
     blueprints = [source.blueprint for source in splits.values()]
-    conditions = parse_for_splits(blueprints, where)
+    conditions = parse_conditions(blueprints, where)
     chosen = {
         name: _matching(name, source, for_split(conditions, source.blueprint, blueprints))
         for name, source in splits.items()

@@ -10,8 +10,10 @@ import numpy as np
 
 from mindrecord.errors import UsageError, warn
 from mindrecord.format.batch import Array, Ints, lengths
-from mindrecord.format.missing import flags_of, without_missing
-from mindrecord.format.schema import Field, check_columns
+from mindrecord.format.header import stored_names_among
+from mindrecord.format.missing import flags_of, where_present
+from mindrecord.format.rowtable import record_sizes
+from mindrecord.format.schema import Field
 from mindrecord.format.stored import to_json
 from mindrecord.format.values import without_bfloat16
 from mindrecord.storage.shards.labels import Labels, can_be_classes, class_fields
@@ -164,13 +166,12 @@ def gather_statistics(
     record_bytes = Range()
     for start, shard in zip(shards.starts, shards.shards, strict=False):
         for run in shard.runs(blobs=any(field.is_blob for field in fields)):
-            places, rows = shard.table[run], start + run
-            record_bytes.add(places["raw_size"].astype(np.int64) + places["blob_size"])
+            rows = start + run
+            record_bytes.add(record_sizes(shard.table[run]))
             batch = shards.read(rows, [field.name for field in fields])
-            for name, column in batch.items():
-                column, missing = without_missing(column, blueprint.schema.fields[name])
-                missing = missing | (batch[flags[name]] != 0) if name in flags else missing
-                present = ~missing if missing.any() else slice(None)
+            for name in batch:
+                column, has = where_present(batch, blueprint.schema.fields[name], flags.get(name))
+                present = slice(None) if has.all() else has
                 column = column[present]
                 if name in spreads:
                     spreads[name].add(column)
@@ -186,8 +187,8 @@ def gather_statistics(
 
 def stored_name_by_split(splits: Mapping[str, ShardSet], by: str) -> dict[str, str]:
     """What the splits that have the field ``by`` call it. One at least must have it."""
+    stored_names_among((shards.blueprint for shards in splits.values()), [by])
     known = {name: shards.blueprint.known_names for name, shards in splits.items()}
-    check_columns([by], {field: None for names in known.values() for field in names})
     return {name: names[by] for name, names in known.items() if by in names}
 
 
