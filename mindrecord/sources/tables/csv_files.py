@@ -23,7 +23,11 @@ from mindrecord.sources.tables.csv_dialect import (
     sample_rows,
     usual_width,
 )
-from mindrecord.sources.tables.csv_names import looks_like_text_data, without_padding
+from mindrecord.sources.tables.csv_names import (
+    looks_like_text_data,
+    may_be_text_data,
+    without_padding,
+)
 from mindrecord.sources.tables.csv_quotes import QuotedSpans, quoted_runs, records
 from mindrecord.sources.tables.finding import suffix_of
 from mindrecord.sources.tables.source import MAX_COLUMNS
@@ -199,18 +203,8 @@ class CsvFile(TextFile):
         header, below = rows[position], rows[position + 1 :]
         if re.search("[\0\udc80-\udcff]", "".join(header.cells)):
             raise self.bad_line(header.line, NOT_UTF8)
-        if given is None and (
-            looks_like_data(header, below) or looks_like_text_data(header, below)
-        ):
-            raise NoHeaderError(
-                Message(
-                    f"{self.path}, line {header.line}: these look like values and not names. Give ",
-                    keyword("header", 0),
-                    " if there is no header, or ",
-                    keyword("header", header.line),
-                    " if this is it.",
-                )
-            )
+        if given is None:
+            self._check_are_names(header, below)
         if position:
             warn(f"{self.path}: the header is on line {header.line}; the lines above are left out.")
         size = len(text[: header.end].encode(errors="surrogateescape"))
@@ -219,6 +213,15 @@ class CsvFile(TextFile):
         names = header.cells if self._options.is_literal else without_padding(header.cells)
         rows_end_in_a_separator = below and all(row.cells[width:] == [""] for row in below)
         return [*names, ""] if rows_end_in_a_separator else names
+
+    def _check_are_names(self, header: Row, below: Sequence[Row]) -> None:
+        place = f"{self.path}, line {header.line}: "
+        none, this = keyword("header", 0), keyword("header", header.line)
+        remedy = Message("Give ", none, " if there is no header, or ", this, " if this is it.")
+        if looks_like_data(header, below) or looks_like_text_data(header, below):
+            raise NoHeaderError(Message(place, "these look like values and not names. ", remedy))
+        if may_be_text_data(header, below):
+            warn(Message(place, "these are taken as names, but may as well be values. ", remedy))
 
     def _divide(self, data: bytes, is_last: bool) -> Iterator[tuple[bytes, str]]:
         if self._quoting and b'"' in data:

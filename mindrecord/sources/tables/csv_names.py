@@ -25,6 +25,7 @@ _FORMS = {
 # Such as `P001` or `doc_0017`. Only those that differ in nothing but their digits are alike.
 _CODE = re.compile(r"[A-Za-z]+[-_]?\d{3,}")
 _MAX_CELL = 2**10
+_FEWEST_TO_COMPARE = 3
 
 
 def looks_like_text_data(row: Row, below: Sequence[Row]) -> bool:
@@ -33,14 +34,9 @@ def looks_like_text_data(row: Row, below: Sequence[Row]) -> bool:
     It is if a cell is like its column, and nothing speaks for names. Files that were joined end to
     end repeat their header, which therefore does not count.
     """
-    rows = [r.cells for r in below if len(r.cells) == len(row.cells) and r.cells != row.cells]
-    if not rows or names_numbers(row, below):
+    if names_numbers(row, below):
         return False
-    columns = [
-        (first.strip(), list(filter(None, map(str.strip, rest))))
-        for first, *rest in zip(row.cells, *rows, strict=True)
-        if first.strip() and any(map(str.strip, rest))
-    ]
+    columns = _columns(row, below)
     unlike = [pair for pair in columns if not _is_a_category(*pair) and not _has_form_of(*pair)]
     if len(unlike) == len(columns):
         return False
@@ -53,12 +49,42 @@ def looks_like_text_data(row: Row, below: Sequence[Row]) -> bool:
     )
 
 
+def may_be_text_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether nothing tells a row from those below it, as with ``apple`` above ``pear``."""
+    columns = _columns(row, below)
+    return bool(columns) and not names_numbers(row, below) and all(starmap(_blends_in, columns))
+
+
 def without_padding(names: list[str]) -> list[str]:
     """The names of a header such as ``a, b, "c d"``, which has a space after each separator."""
     later = [name for name in names[1:] if name]
     if not later or not all(name.startswith(" ") for name in later):
         return names
     return [re.sub(r'^"(.*)"$', r"\1", name.strip(" ")) for name in names]
+
+
+def _columns(row: Row, below: Sequence[Row]) -> list[tuple[str, list[str]]]:
+    """Each cell of ``row`` with those below it, less all that are empty."""
+    rows = [r.cells for r in below if len(r.cells) == len(row.cells) and r.cells != row.cells]
+    return [
+        (first.strip(), list(filter(None, map(str.strip, rest))))
+        for first, *rest in zip(row.cells, *rows, strict=True)
+        if first.strip() and any(map(str.strip, rest))
+    ]
+
+
+def _blends_in(cell: str, column: Sequence[str]) -> bool:
+    """A column of few values would have had this one again."""
+    return (
+        len(column) >= _FEWEST_TO_COMPARE
+        and not _USUAL_NAME.fullmatch(cell)
+        and (cell in column or 2 * len(set(column)) > len(column))
+        and _style(cell) in map(_style, column)
+    )
+
+
+def _style(cell: str) -> tuple[object, ...]:
+    return _form(cell), cell.islower(), cell.isupper(), cell.isascii(), "_" in cell
 
 
 def _is_a_category(cell: str, column: Sequence[str]) -> bool:

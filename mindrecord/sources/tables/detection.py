@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from mindrecord.errors import DataError
-from mindrecord.sources.folders import is_archive_name
+from mindrecord.errors import DataError, Message, keyword, warn
+from mindrecord.sources.folders import is_archive_name, is_media, sample_files
 from mindrecord.sources.splits import TABLES
 from mindrecord.sources.tables.finding import data_files, log_of, suffix_of
 
@@ -17,6 +17,8 @@ SUFFIXES = {
     "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
     "text": (".txt", ".text"),
 }
+#: Hugging Face's names for a table that lists the images or sounds beside it.
+METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _ALL_SUFFIXES = frozenset(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
 #: Notes and settings have these too, and often lie beside the data.
 _UNSURE = frozenset({".txt", ".json"})
@@ -40,6 +42,20 @@ def detect(format: str, path: Path) -> bool:
     except (OSError, DataError):
         return False
     return suffix_of(path.name) in SUFFIXES[format]
+
+
+def warn_of_media_beside(path: Path) -> None:
+    if path.name.lower() in METADATA_NAMES and any(
+        is_media(file.name) for file in sample_files(path.parent, depth=2)
+    ):
+        warn(
+            Message(
+                f"{path} is read as a table alone. To store the images or audio beside it too, "
+                "give its folder as the source. If the table is all that you want, give ",
+                keyword("format", suffix_of(path.name).removeprefix(".")),
+                ".",
+            )
+        )
 
 
 def _suffixes_of_data(folder: Path) -> set[str]:

@@ -16,7 +16,7 @@ from mindrecord.format.schema import Schema
 from mindrecord.sources.account import leave_out
 from mindrecord.sources.format import Format, Option
 from mindrecord.sources.parts import check_parts
-from mindrecord.sources.tables.detection import SUFFIXES, detect
+from mindrecord.sources.tables.detection import SUFFIXES, detect, warn_of_media_beside
 from mindrecord.sources.tables.finding import find_splits, folder_columns, refuse_two_homes
 from mindrecord.sources.tables.labels import class_of_each, report_joined
 from mindrecord.sources.tables.options import (
@@ -189,7 +189,10 @@ def _format(name: str, open: Callable[..., Mapping[str, Source]], *options: Opti
     looks_for = (
         "CSV, JSON, Parquet, Arrow or text files, but not those that only describe other files"
     )
-    return Format(name, looks_for, partial(detect, name), open, (*options, LABEL_FROM))
+    options = *options, LABEL_FROM
+    return Format(
+        name, looks_for, partial(detect, name), open, options, check_guess=warn_of_media_beside
+    )
 
 
 FORMATS = (

@@ -143,6 +143,11 @@ class Tables:
         for split, schema in schemas.items():
             for name in names.difference(schema.names):
                 survey.excused[name,] += rows[split]
+        for split in schemas:
+            if not schemas[split]:
+                self._raise_first_bad_row(split)  # The first pass may have passed over them all.
+                if not rows[split]:  # An empty JSON file names no columns.
+                    schemas[split] = max(schemas.values(), key=len)
         self._check_classes(survey)
         _check_time_units(survey)
         return {split: self._layout(split, schemas[split], survey) for split in schemas}
@@ -171,6 +176,11 @@ class Tables:
                 raise DataError(f"{first.path} and {file.path} differ in type: {error}.") from None
         return united
 
+    def _raise_first_bad_row(self, split: str) -> None:
+        for file in self.splits[split]:
+            with file.named_in_errors():
+                file.examine(TableSurvey(), fail)
+
     def _check_classes(self, survey: TableSurvey) -> None:
         known: dict[ColumnPath, tuple[list[str], TableFile]] = {}
         for file in (file for files in self.splits.values() for file in files):
@@ -187,10 +197,6 @@ class Tables:
     ) -> tuple[pa.Schema, TableLayout]:
         first = next(iter(self.splits[split]))
         path = first.path
-        if not schema:  # The first pass may have passed over every row. Name the first bad one.
-            for file in self.splits[split]:
-                with file.named_in_errors():
-                    file.examine(TableSurvey(), fail)
         if self._columns:
             chosen = [schema.field(name) for name in self._columns if name in schema.names]
             schema = pa.schema(chosen, schema.metadata)

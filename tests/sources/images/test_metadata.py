@@ -236,3 +236,14 @@ def test_a_class_with_a_comma_and_no_quotes_gets_a_warning(raw):
     with pytest.warns(MindRecordWarning, match="line 3: .* one class, with a space for each"):
         assert table(raw)["data"]["label"] == [0, 1]
     assert mindrecord.open(raw.parent / "out").classes == ["cat", "tench Tinca"]
+
+
+@pytest.mark.parametrize("image", ["a.png", "images/a.png"])
+def test_the_table_as_the_source_tells_of_the_images(raw, image):
+    tree(raw, {image: picture(image), "metadata.csv": f"file_name,text\n{image},A cat\n"})
+    expected = {"data": {"file_name": [image], "text": ["A cat"]}}
+    with pytest.warns(MindRecordWarning, match='give its folder.*format="csv"'):
+        assert table(raw / "metadata.csv") == expected
+    assert table(raw / "metadata.csv", format="csv") == expected
+    (raw / image).unlink()
+    assert table(raw / "metadata.csv") == expected

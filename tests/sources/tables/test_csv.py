@@ -272,7 +272,7 @@ def test_whatever_python_writes_is_read(tmp_path, rows, block_bytes):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csv_files, "BLOCK_BYTES", block_bytes)
         patch.setattr(csv_files, "_BLOCK_BYTES_PER_COLUMN", 0)
-        found = read(tmp_path / "t.csv")
+        found = read(tmp_path / "t.csv", header=1)
     assert list(zip(*found.values(), strict=True)) == rows
 
 
@@ -426,6 +426,36 @@ def test_text_with_no_header_is_not_guessed_at(file, content):
 )
 def test_a_header_that_resembles_its_rows(file, content):
     assert len(next(iter(read(file(content)).values()))) == content.count("\n") - 1
+
+
+WORDS = "pear,green\nplum,purple\nlemon,yellow\n"
+
+
+@pytest.mark.parametrize(
+    "content", [f"apple,red\n{WORDS}", "Ann\nBob\nCy\nDee\n", "苹果,红\n梨,绿\n李子,紫\n柠檬,黄\n"]
+)
+def test_plain_words_are_names_only_with_a_warning(file, content):
+    rows = [line.split(",") for line in content.splitlines()]
+    with pytest.warns(MindRecordWarning, match="line 1: .* may as well be values.*header=0"):
+        guessed = read(file(content))
+    assert guessed == read(file(content), header=1)
+    assert list(map(list, zip(*guessed.values(), strict=True))) == rows[1:]
+    assert read(file(content), header=0)["column_1"] == [row[0] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"name,colour\n{WORDS}",
+        f"Fruit,Colour\n{WORDS}",
+        f"fruit,skin_colour\n{WORDS}",
+        "fruit,ripe\npear,yes\nplum,no\nlemon,yes\nfig,no\n",
+        "fruit,weight\npear,1\nplum,2\nlemon,3\n",
+    ],
+    ids=["a usual name", "capitals", "an underscore", "few values", "numbers"],
+)
+def test_any_sign_of_names_spares_the_warning(file, content):
+    assert ",".join(read(file(content))) == content.partition("\n")[0]
 
 
 @pytest.mark.parametrize("mark", ["\t", "|"])

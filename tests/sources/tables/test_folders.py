@@ -64,6 +64,7 @@ def test_a_large_table_is_no_list_of_labels(tmp_path):
         (["x/class_0.parquet", "x/class_1.parquet"], "file", ["class_0", "class_1"]),
         (["1_star.json", "5_stars.json"], "file", ["1_star", "5_stars"]),
         (["x/Neg/a/1.txt", "x/Pos/b/1.txt"], "folder", ["Neg", "Pos"]),
+        (["0.txt", "1.txt"], "file", ["0", "1"]),
         (["0/1.arrow", "1/1.arrow"], "folder", ["0", "1"]),
     ],
 )
@@ -76,6 +77,20 @@ def test_names_are_reported_or_become_labels(tmp_path, names, kind, classes):
     data = mindrecord.open(tmp_path / "out")
     assert (data.classes, data.schema["label"]) == (classes, {"type": "int32"})
     assert table_of(tmp_path / "out")["label"].to_pylist() == [0, 1]
+
+
+@pytest.mark.parametrize("keep_types", [False, True])
+@pytest.mark.parametrize(("suffix", "empty"), [("json", "[]"), ("json", "[\n]\n"), ("jsonl", "")])
+def test_an_empty_split_gets_the_columns_of_the_others(tmp_path, suffix, empty, keep_types):
+    files = {f"train.{suffix}": numbered_table(f".{suffix}", 1, 2), f"test.{suffix}": empty}
+    raw, out = write_files(tmp_path / "raw", files), tmp_path / "out"
+    with pytest.warns(MindRecordWarning, match=r"test\.mindrecord has no rows"):
+        mindrecord.convert(raw, out, keep_types=keep_types)
+    train, test = mindrecord.open(out, "train"), mindrecord.open(out, "test")
+    assert (list(train), list(test)) == ([{"n": 1}, {"n": 2}], [])
+    assert test.schema == train.schema
+    with pytest.raises(DataError, match="is empty"):
+        mindrecord.convert(raw / f"test.{suffix}", tmp_path / "alone")
 
 
 def test_all_splits_share_the_classes(tmp_path):

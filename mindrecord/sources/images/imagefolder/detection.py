@@ -10,7 +10,6 @@ from mindrecord.sources.folders import is_companion, is_illustrations, read_line
 from mindrecord.sources.images.imagefolder.list_files import (
     LIST_SUFFIXES,
     META_FOLDERS,
-    METADATA_NAMES,
     could_be_list,
 )
 from mindrecord.sources.images.media import AUDIO, IMAGES, Medium
@@ -51,7 +50,7 @@ def _are_the_data(root: Path, media: Sequence[Path], files: Sequence[Path]) -> b
         return True
     if len(media) > 10 * len(tables) and (len(media) > 1 or not texts):
         return True
-    if any(file.name.lower() in METADATA_NAMES[2:] for file in tables):
+    if any(file.name.lower() in table_formats.METADATA_NAMES[2:] for file in tables):
         return True
     lists = [file for file in [*tables, *texts] if _may_list_them(file)]
     lines = (line for file in lists for _, line in islice(read_lines(file), 100))

@@ -21,9 +21,9 @@ from mindrecord.sources.images.label_files import (
     text_rows,
 )
 from mindrecord.sources.splits import split_word
+from mindrecord.sources.tables.detection import METADATA_NAMES
 
 MAP_NAMES = (CLASSES_FILE, "labels_map.txt", "label_map.txt")
-METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 META_FOLDERS = ("meta", "metadata")
 LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl")
 _LIST_NAME = re.compile(r"label|annot|class|list|metadata|solution|truth|caption|^gt|^data\.")

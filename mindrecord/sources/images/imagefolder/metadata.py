@@ -24,7 +24,6 @@ from mindrecord.sources.images.imagefolder.columns import (
 )
 from mindrecord.sources.images.imagefolder.layout import Layout
 from mindrecord.sources.images.imagefolder.list_files import (
-    METADATA_NAMES,
     Precedent,
     read_label_list,
     read_rows,
@@ -32,6 +31,7 @@ from mindrecord.sources.images.imagefolder.list_files import (
 from mindrecord.sources.images.label_files import MAX_TITLE_ROWS
 from mindrecord.sources.images.media import Medium
 from mindrecord.sources.names import legal_names
+from mindrecord.sources.tables.detection import METADATA_NAMES
 from mindrecord.storage.source import OnError
 
 _FILE_TITLE = re.compile(r"(?:(\w+)_file_name|file[_ ]?name)", re.IGNORECASE)
