@@ -65,6 +65,9 @@ class Cache:
         """The copies that are open in this process."""
         return {url: copy for url, copy in self._mapped.items() if not copy.is_damaged}
 
+    def let_go(self) -> None:
+        self._mapped = {}
+
     def open(self, originals: Sequence[Original]) -> list[Shard]:
         """Local copies. They stay readable for as long as they are held, even if evicted."""
         # Those that are here come first, which keeps the others from taking their room.

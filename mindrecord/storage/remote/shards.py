@@ -1,8 +1,10 @@
 """Shards in a store, read as local ones are. Each is fetched when its rows are first needed."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 
@@ -94,6 +96,7 @@ class RemoteShardSet(ShardSet):
         self._resident: _Resident | None = None
         #: How many shards the cache holds at once. A read of more than these fetches them in turns.
         self.resident_shards = self._cache.room_for([shard.size for shard in shards])
+        _open_sets.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteShardSet, (self.shards, self.verify)
@@ -126,6 +129,11 @@ class RemoteShardSet(ShardSet):
     def records(self, rows: Ints) -> Records:
         return self._from_copies(rows, ShardSet.records)
 
+    def let_go(self) -> None:
+        """Close the copies. The next read finds them in the cache again."""
+        self._resident = None
+        self._cache.let_go()
+
     def _from_copies(self, rows: Ints, read: Callable[[ShardSet, Ints], T]) -> T:
         """Call ``read`` with a local set that holds ``rows``, and with their numbers in it."""
         numbers = self.shard_of(rows)
@@ -150,6 +158,18 @@ class RemoteShardSet(ShardSet):
         shifts = -self.starts
         shifts[list(copies)] += shards.starts[:-1]
         return _Resident(shards, frozenset(copies), shifts)
+
+
+_open_sets: WeakSet[RemoteShardSet] = WeakSet()
+
+
+def _let_go_after_fork() -> None:
+    """A worker would keep its parent's copies on the disk, long after they are evicted."""
+    for shards in _open_sets:
+        shards.let_go()
+
+
+os.register_at_fork(after_in_child=_let_go_after_fork)
 
 
 def _stacked(column: Array, field: Field) -> Array:

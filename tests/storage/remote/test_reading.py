@@ -2,6 +2,7 @@ import errno
 import fcntl
 import gc
 import json
+import multiprocessing
 import pickle
 import random
 import shutil
@@ -196,6 +197,30 @@ def test_the_last_reader_of_an_evicted_copy_deletes_it(local, tmp_path, monkeypa
         assert views.pop() == (local / "train.mindrecord0").read_bytes()
     gc.collect()
     assert 0 < cached_bytes(tmp_path) <= limit
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_does_not_hold_its_parents_copies(local, tmp_path, monkeypatch):
+    def work(parent):
+        parent.send("started")
+        parent.send(data[parent.recv()]["label"])
+
+    limit = limit_cache(monkeypatch, local, 1)
+    data, context = mindrecord.open(URL), multiprocessing.get_context("fork")
+    assert data[0]["label"] == 0
+    ours, theirs = context.Pipe()
+    worker = context.Process(target=work, args=(theirs,))
+    worker.start()
+    theirs.close()
+    try:
+        ours.recv()
+        assert data[30]["label"] == 30
+        assert cached_bytes(tmp_path) <= limit
+        ours.send(1)
+        assert ours.recv() == 1
+    finally:
+        worker.kill()
+        worker.join()
 
 
 def test_the_next_download_deletes_what_a_killed_reader_left(local, tmp_path, monkeypatch):
