@@ -11,7 +11,6 @@ from mindrecord.sources.tables.options import LABEL_FROM
 
 _SUFFIXES = re.compile(r"(?i)(\.(snappy|zstd|gz|c\d{3}))*\.[^./]*(\.(gz|bz2|zst|lz4|xz))?$")
 _SHARD = re.compile(r"[-_.]?\d+-of-\d+.*")
-# Lines of text have no column for a label, so `0.txt` and `1.txt` may well be classes.
 _NUMBERED_TEXT = re.compile(r"(?i)(^|/)\d\.te?xt(\.\w+)?$")
 _COUNTER = re.compile(r"[-_. ]*\d+$")
 
@@ -28,9 +27,7 @@ def class_of_each(root: Path, names: Sequence[str], kind: str) -> dict[str, str]
 def report_joined(split: str, names: Sequence[str]) -> None:
     """``negative.txt`` and ``positive.txt``, or ``pos/`` and ``neg/``, are not mere parts."""
     examples = unlike_parts({name: _SUFFIXES.sub("", name) for name in names})
-    if not examples and len(names) > 1 and all(map(_NUMBERED_TEXT.search, names)):
-        examples = list(names)
-    if examples:
+    if examples := examples or _numbered_texts(names):
         by_folder = _by_folder(examples)
         # One of each class says more than the first few of one.
         shown = sorted({by_folder.get(name, name): name for name in reversed(examples)}.values())
@@ -38,6 +35,12 @@ def report_joined(split: str, names: Sequence[str]) -> None:
         remedy = LABEL_FROM.keyword("folder" if by_folder else "file")
         lost = "No column keeps these names. If they are classes, give "
         warn(Message(joined, lost, remedy, " to store them as a label."))
+
+
+def _numbered_texts(names: Sequence[str]) -> list[str]:
+    """Lines of text have no column for a label, so ``0.txt`` and ``1.txt`` may well be classes."""
+    are_siblings = len(names) > 1 and len({name.rpartition("/")[0] for name in names}) == 1
+    return list(names) if are_siblings and all(map(_NUMBERED_TEXT.search, names)) else []
 
 
 def _by_folder(names: Iterable[str]) -> dict[str, str]:

@@ -143,11 +143,11 @@ class Tables:
         for split, schema in schemas.items():
             for name in names.difference(schema.names):
                 survey.excused[name,] += rows[split]
-        for split in schemas:
-            if not schemas[split]:
+        for split, files in self.splits.items():
+            if not any(file.schema(survey) for file in files):
                 self._raise_first_bad_row(split)  # The first pass may have passed over them all.
                 if not rows[split]:  # An empty JSON file names no columns.
-                    schemas[split] = max(schemas.values(), key=len)
+                    schemas[split] = max(schemas.values(), key=lambda s: len(self._chosen(s)))
         self._check_classes(survey)
         _check_time_units(survey)
         return {split: self._layout(split, schemas[split], survey) for split in schemas}
@@ -176,6 +176,12 @@ class Tables:
                 raise DataError(f"{first.path} and {file.path} differ in type: {error}.") from None
         return united
 
+    def _chosen(self, schema: pa.Schema) -> pa.Schema:
+        if not self._columns:
+            return schema
+        chosen = [schema.field(name) for name in self._columns if name in schema.names]
+        return pa.schema(chosen, schema.metadata)
+
     def _raise_first_bad_row(self, split: str) -> None:
         for file in self.splits[split]:
             with file.named_in_errors():
@@ -197,9 +203,7 @@ class Tables:
     ) -> tuple[pa.Schema, TableLayout]:
         first = next(iter(self.splits[split]))
         path = first.path
-        if self._columns:
-            chosen = [schema.field(name) for name in self._columns if name in schema.names]
-            schema = pa.schema(chosen, schema.metadata)
+        schema = self._chosen(schema)
         if not schema:
             raise DataError(f"{path} is empty, or has none of the columns.")
         if len(schema) > MAX_COLUMNS:

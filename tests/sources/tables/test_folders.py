@@ -4,7 +4,7 @@ import pytest
 
 import mindrecord
 from mindrecord.errors import DataError, MindRecordWarning, UsageError
-from mindrecord.sources.tables.formats import FORMATS, open_csv, open_text
+from mindrecord.sources.tables.formats import FORMATS, open_csv, open_jsonl, open_text
 from tests.sources.accounting import check_account
 from tests.sources.contract import check_source
 from tests.sources.tables.support import numbered_table, splits_of, table_of, write_files
@@ -91,6 +91,27 @@ def test_an_empty_split_gets_the_columns_of_the_others(tmp_path, suffix, empty, 
     assert test.schema == train.schema
     with pytest.raises(DataError, match="is empty"):
         mindrecord.convert(raw / f"test.{suffix}", tmp_path / "alone")
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({}, ["a", "b", "lang"]),
+        ({"label_from": "file"}, ["a", "b", "lang", "label"]),
+        ({"columns": ["b"]}, ["b"]),
+    ],
+)
+def test_an_empty_split_whose_path_gives_columns(tmp_path, options, names):
+    files = {"train/lang=en/pos.jsonl": '{"a": 1, "b": 2}\n', "test/lang=en/neg.jsonl": ""}
+    splits = open_jsonl(write_files(tmp_path, files), **options)
+    assert list(splits["test"].schema) == names
+    assert splits["test"].schema == splits["train"].schema
+
+
+@pytest.mark.parametrize("names", [["0.csv", "1.csv"], ["part1/0.txt", "part2/0.txt"]])
+def test_numbered_parts_are_joined_without_a_warning(tmp_path, names):
+    write_files(tmp_path, {name: numbered_table(name, at) for at, name in enumerate(names)})
+    assert [int(*row.values()) for row in splits_of(tmp_path)["data"]] == [0, 1]
 
 
 def test_all_splits_share_the_classes(tmp_path):
