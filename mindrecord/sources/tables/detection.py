@@ -23,6 +23,7 @@ _ALL_SUFFIXES = frozenset(suffix for suffixes in SUFFIXES.values() for suffix in
 #: Notes and settings have these too, and often lie beside the data.
 _UNSURE = frozenset({".txt", ".json"})
 _MAGIC = {"parquet": b"PAR1", "arrow": b"ARROW1"}
+_FILE_COLUMN = re.compile(r"(?i)file[_ ]?name")
 _FILES_TO_DETECT = 1000
 #: So many other files are strays, unless a table speaks of them.
 _MAX_STRAYS = 20
@@ -45,9 +46,11 @@ def detect(format: str, path: Path) -> bool:
 
 
 def warn_of_media_beside(path: Path) -> None:
-    if path.name.lower() in METADATA_NAMES and any(
-        is_media(file.name) for file in sample_files(path.parent, depth=2)
-    ):
+    if path.name.lower() not in METADATA_NAMES:
+        return
+    # Parquet has its names at its end.
+    names_files = suffix_of(path.name) == ".parquet" or _FILE_COLUMN.search(_start_of(path))
+    if names_files and any(is_media(file.name) for file in sample_files(path.parent, depth=2)):
         warn(
             Message(
                 f"{path} is read as a table alone. To store the images or audio beside it too, "

@@ -247,3 +247,8 @@ def test_the_table_as_the_source_tells_of_the_images(raw, image):
     assert table(raw / "metadata.csv", format="csv") == expected
     (raw / image).unlink()
     assert table(raw / "metadata.csv") == expected
+
+
+def test_a_table_that_names_no_files_says_nothing_of_a_picture(raw):
+    tree(raw, {"plot.png": picture("plot.png"), "metadata.csv": "id,age\n1,30\n"})
+    assert table(raw / "metadata.csv") == {"data": {"id": [1], "age": [30]}}
