@@ -85,7 +85,9 @@ def find_header(rows: Sequence[Row]) -> int:
         return 0
     is_set_apart = above[-1].next_line < row.line
     are_titles = all(
-        r.cells[0].startswith("#") or (r.filled == 1 and (len(r.cells), width) != (2, 2))
+        r.cells[0].startswith("#")
+        or r.cells[0] == "sep="  # Excel's hint of the separator.
+        or (r.filled == 1 and (len(r.cells), width) != (2, 2))
         for r in above
     )
     return position if is_set_apart or are_titles or names_numbers(row, below) else 0

@@ -1,6 +1,7 @@
 """CSV and TSV files. Arrow splits the cells; this module finds the rows, and their faults."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mindrecord.errors import DataError, Message, UsageError, keyword, warn
+from mindrecord.sources.folders import a_few
 from mindrecord.sources.names import distinct_names, legal_names
 from mindrecord.sources.tables import csv_cells
 from mindrecord.sources.tables.arrow_survey import TableSurvey
@@ -82,6 +84,9 @@ class CsvOptions:
 
 
 class CsvFile(TextFile):
+    #: A warning, if nothing shows that the first line is the header.
+    doubt_of_header: Message | None = None
+
     def __init__(self, path: Path, options: CsvOptions) -> None:
         super().__init__(path, options.encoding)
         self._options = options
@@ -221,7 +226,8 @@ class CsvFile(TextFile):
         if looks_like_data(header, below) or looks_like_text_data(header, below):
             raise NoHeaderError(Message(place, "these look like values and not names. ", remedy))
         if may_be_text_data(header, below):
-            warn(Message(place, "these are taken as names, but may as well be values. ", remedy))
+            doubt = f"{a_few(list(map(repr, header.cells)))} could be values and not names. "
+            self.doubt_of_header = Message(place, "taken as the header, but ", doubt, remedy)
 
     def _divide(self, data: bytes, is_last: bool) -> Iterator[tuple[bytes, str]]:
         if self._quoting and b'"' in data:
@@ -276,3 +282,12 @@ class CsvFile(TextFile):
         has_value = reduce(pc.or_, (csv_cells.values_of(c).is_valid() for c in batch.columns))
         self._empty_rows += has_value.false_count
         return batch.filter(has_value)
+
+
+def warn_of_doubtful_header(files: Collection[CsvFile]) -> None:
+    """Once. A first line that several files share is their header."""
+    uses = Counter(tuple(file.names) for file in files)
+    for file in files:
+        if file.doubt_of_header and uses[tuple(file.names)] == 1:
+            warn(file.doubt_of_header)
+            return

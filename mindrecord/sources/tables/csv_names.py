@@ -10,6 +10,12 @@ _USUAL_NAME = re.compile(
     r"(?i)(id|name|text|label|class|category|type|tag|title|word|sentence|question|answer|prompt"
     r"|source|target|input|output|image|file_?name|path|url|date|time|timestamp|email|value)s?"
 )
+# Too often a value to outweigh a sign of data, but enough where there is none.
+_LIKELY_NAME = re.compile(
+    r"(author|caption|city|code|comment|content|country|description|en|english|hypothesis|item|key"
+    r"|language|premise|product|query|response|review|src|state|summary|term|tgt|topic|user)s?"
+    r"|姓名|名称|问题|答案|文本|标签|标题|内容|类别|城市"
+)
 _ENDING = r"[\"'”’)]?"
 _UNSPACED_PROSE = r".{4,}[。！，].*|[\u3040-\u9fff]{12,}"
 # The first that fits is a cell's form. A question is apart from prose, as it may head a column.
@@ -52,7 +58,8 @@ def looks_like_text_data(row: Row, below: Sequence[Row]) -> bool:
 def may_be_text_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether nothing tells a row from those below it, as with ``apple`` above ``pear``."""
     columns = _columns(row, below)
-    return bool(columns) and not names_numbers(row, below) and all(starmap(_blends_in, columns))
+    is_full = len(columns) == len(row.cells)  # pandas leaves its index without a name.
+    return is_full and not names_numbers(row, below) and all(starmap(_blends_in, columns))
 
 
 def without_padding(names: list[str]) -> list[str]:
@@ -74,17 +81,21 @@ def _columns(row: Row, below: Sequence[Row]) -> list[tuple[str, list[str]]]:
 
 
 def _blends_in(cell: str, column: Sequence[str]) -> bool:
-    """A column of few values would have had this one again."""
-    return (
-        len(column) >= _FEWEST_TO_COMPARE
-        and not _USUAL_NAME.fullmatch(cell)
-        and (cell in column or 2 * len(set(column)) > len(column))
-        and _style(cell) in map(_style, column)
-    )
+    words = cell.lower().split()
+    if len(column) < _FEWEST_TO_COMPARE or any(map(_is_often_a_name, words)):
+        return False
+    # A column of few values would have had this one again.
+    could_be_value = cell in column or 2 * len(set(column)) > len(column)
+    return could_be_value and 2 * list(map(_style, column)).count(_style(cell)) >= len(column)
+
+
+def _is_often_a_name(word: str) -> bool:
+    return bool(_USUAL_NAME.fullmatch(word) or _LIKELY_NAME.fullmatch(word))
 
 
 def _style(cell: str) -> tuple[object, ...]:
-    return _form(cell), cell.islower(), cell.isupper(), cell.isascii(), "_" in cell
+    has_digit = any(map(str.isdigit, cell))
+    return _form(cell), cell.islower(), cell.isupper(), cell.isascii(), "_" in cell, has_digit
 
 
 def _is_a_category(cell: str, column: Sequence[str]) -> bool:

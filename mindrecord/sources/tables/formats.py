@@ -51,12 +51,17 @@ def open_csv(
     on_error: OnError = fail,
     mapper: Mapper = map,
 ) -> Mapping[str, Source]:
-    from mindrecord.sources.tables.csv_files import CsvFile, CsvOptions
+    from mindrecord.sources.tables.csv_files import CsvFile, CsvOptions, warn_of_doubtful_header
 
     texts = {name for name, field in (wanted or {}).items() if field["type"] in ("string", "bytes")}
     delimiter = "\t" if delimiter == r"\t" else delimiter
     options = CsvOptions(delimiter, header, quoting, decimal, missing, encoding, texts)
-    readers = _each(partial(CsvFile, options=options), mapper)  # It may check every quote.
+
+    def readers(paths: Sequence[Path]) -> dict[Path, CsvFile]:
+        files = list(mapper(partial(CsvFile, options=options), paths))  # It may check every quote.
+        warn_of_doubtful_header(files)
+        return dict(zip(paths, files, strict=True))
+
     return _open(path, "csv", readers, columns, label_from, on_error, mapper)
 
 
@@ -116,8 +121,8 @@ def open_text(
     return _open(path, "text", readers, None, label_from, on_error, mapper)
 
 
-def _each(reader: Callable[[Path], "TableFile"], mapper: Mapper = map) -> _Readers:
-    return lambda paths: dict(zip(paths, mapper(reader, paths), strict=True))
+def _each(reader: Callable[[Path], "TableFile"]) -> _Readers:
+    return lambda paths: {path: reader(path) for path in paths}
 
 
 def _open(

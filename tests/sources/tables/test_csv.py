@@ -436,7 +436,7 @@ WORDS = "pear,green\nplum,purple\nlemon,yellow\n"
 )
 def test_plain_words_are_names_only_with_a_warning(file, content):
     rows = [line.split(",") for line in content.splitlines()]
-    with pytest.warns(MindRecordWarning, match="line 1: .* may as well be values.*header=0"):
+    with pytest.warns(MindRecordWarning, match="line 1: .* could be values.*header=0"):
         guessed = read(file(content))
     assert guessed == read(file(content), header=1)
     assert list(map(list, zip(*guessed.values(), strict=True))) == rows[1:]
@@ -451,11 +451,25 @@ def test_plain_words_are_names_only_with_a_warning(file, content):
         f"fruit,skin_colour\n{WORDS}",
         "fruit,ripe\npear,yes\nplum,no\nlemon,yes\nfig,no\n",
         "fruit,weight\npear,1\nplum,2\nlemon,3\n",
+        "Fruit,Cost\nPear,A1.5\nPlum,B2\nLemon,C3\n",
+        "Country,Capital\nFrance,Paris\nPeru,Lima\nMali,Bamako\n",
     ],
-    ids=["a usual name", "capitals", "an underscore", "few values", "numbers"],
+    ids=["a usual name", "capitals", "an underscore", "few values", "numbers", "digits", "a word"],
 )
 def test_any_sign_of_names_spares_the_warning(file, content):
     assert ",".join(read(file(content))) == content.partition("\n")[0]
+
+
+def test_a_first_line_that_files_share_is_their_header(file):
+    parts = [file(f"fruit,colour\n{WORDS}", f"raw/part-{n}.csv") for n in range(2)]
+    assert read(parts[0].parent)["fruit"] == ["pear", "plum", "lemon"] * 2
+
+
+@pytest.mark.parametrize("mark", ",;")
+def test_excels_hint_of_the_separator_is_no_header(file, mark):
+    with pytest.warns(MindRecordWarning, match="header is on line 2"):
+        found = read(file("sep=,\nname,city\nAnn,Oslo\n".replace(",", mark)))
+    assert found == {"name": ["Ann"], "city": ["Oslo"]}
 
 
 @pytest.mark.parametrize("mark", ["\t", "|"])
