@@ -83,7 +83,11 @@ def train(rank, ranks, folder, steps):
 
 def launch(folder, ranks, steps):
     (folder / "ranks").unlink(missing_ok=True)
-    torch.multiprocessing.spawn(train, (ranks, folder, steps), nprocs=ranks)
+    # These ranks end without shutting Python down. If a thread of Gloo frees a tensor during that
+    # shutdown, PyTorch aborts.
+    torch.multiprocessing.start_processes(
+        train, (ranks, folder, steps), nprocs=ranks, start_method="forkserver"
+    )
 
 
 if __name__ == "__main__":

@@ -175,7 +175,11 @@ def test_the_exit_is_quiet_where_dill_keeps_the_main_module(rows):
 
 def test_the_recipe_trains_on_two_processes(train, tmp_path):
     mindrecord.convert(FIXTURES / "shapes", tmp_path / "out")
-    report = "open(f'rank{rank}', 'w').write(f'{len(loader)} {next(model.parameters()).sum()}')"
+    report = (
+        "with open(f'rank{rank}', 'w') as file:\n"
+        "    file.write(f'{len(loader)} {next(model.parameters()).sum()}')\n"
+        "os._exit(0)\n"  # For the same reason as in scripts/train_torch.py.
+    )
     (tmp_path / "train.py").write_text(code_of("docs/training.md", "torch") + report)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]

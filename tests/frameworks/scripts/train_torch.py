@@ -120,4 +120,4 @@ if __name__ == "__main__":
     globals()[trainer]()
     (folder / f"rank{rank}.json").write_text(json.dumps([seen[n] for n in range(EPOCHS)]))
     if torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
+        os._exit(0)  # If a thread of Gloo frees a tensor while Python shuts down, PyTorch aborts.
