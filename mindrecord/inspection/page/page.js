@@ -235,7 +235,9 @@ function enlarge(cards, position) {
   byId("row").replaceChildren(...(card.picture ? [drawPicture(card)] : []), about);
   byId("row").scrollTop = 0;
   byId("detail").classList.toggle("pictured", Boolean(card.picture));
-  if (!byId("detail").open) byId("detail").showModal();
+  if (byId("detail").open) return;
+  byId("detail").showModal();
+  byId("next").focus(); // With `autofocus`, the browser would also try this while the page loads.
 }
 
 function step(by) {
